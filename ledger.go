@@ -118,7 +118,7 @@ func (b book) transact(ctx context.Context, options *sql.TxOptions, body func(*b
 	defer Waiting(ctx, "the ledger")()
 	if b.outdated.Load() && options != &b.dialect.snapshot {
 		if err := migrate(ctx, b.db, b.dialect); err != nil {
-			return Permanent(fmt.Errorf("ledger: %w", err))
+			return ledgerError(err)
 		}
 		b.outdated.Store(false)
 	}

@@ -3,6 +3,7 @@ package reel_test
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
 
@@ -131,6 +132,28 @@ func TestMissingLedgerTableEndsTheRun(t *testing.T) {
 		r.log.Append(0, 2)
 		refused(r, running.wait(), nil, "reel_ranges")
 	})
+}
+
+func TestLateUpgradeFailsForGoodOnlyIfRefused(t *testing.T) {
+	t.Parallel()
+	for condition, permanent := range map[string]bool{"cannot_connect_now": false, "insufficient_privilege": true} {
+		t.Run(condition, func(t *testing.T) {
+			r := newRig(t, testenv.Postgres(t))
+			r.exec("DELETE FROM reel_migrations WHERE version_id = 2",
+				"CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE "+condition+"; END $$",
+				"CREATE TRIGGER fail BEFORE INSERT ON reel_migrations FOR EACH ROW EXECUTE FUNCTION fail()")
+			var err error
+			r.ledger, err = reel.FindLedger(t.Context(), r.db)
+			must(t, err)
+			r.log.Append(0, 1)
+			if err := r.drainErr(r.pipeline()); !strings.Contains(fmt.Sprint(err), condition) || reel.IsPermanent(err) != permanent {
+				t.Errorf("got %v, permanent: %t", err, reel.IsPermanent(err))
+			}
+			r.exec("DROP TRIGGER fail ON reel_migrations")
+			r.drain(r.pipeline())
+			r.holds(1)
+		})
+	}
 }
 
 func TestFindLedgerCreatesNothing(t *testing.T) {
