@@ -25,14 +25,8 @@ func (in *seriesInput) openDatabase(ctx context.Context, url string) (feed, erro
 		return nil, err
 	}
 	f := &databaseFeed{seriesInput: in, Closer: pool}
-	if f.rows, err = sqlsource.Sort(ctx, source, in.time); err == nil && in.key != "" {
-		fields := make([]jsonrow.Field, len(f.rows.Columns))
-		for i, name := range f.rows.Columns {
-			fields[i].Name = []byte(name)
-		}
-		if _, err = input.Field(fields, in.key); err != nil {
-			err = fmt.Errorf("--key: %w", err)
-		}
+	if f.rows, err = sqlsource.Sort(ctx, source, in.time); err == nil {
+		err = f.check()
 	}
 	if err != nil {
 		pool.Close()
@@ -41,7 +35,27 @@ func (in *seriesInput) openDatabase(ctx context.Context, url string) (feed, erro
 	return f, nil
 }
 
-func (f *databaseFeed) each(ctx context.Context, log *slog.Logger, done *share, visit visitor) error {
+// check finds rows with no time before any is stored. A server may sort them last, and
+// by then the topic would have passed the times that they are to be given.
+func (f *databaseFeed) check() error {
+	if f.rows.Nulls > 0 {
+		return fmt.Errorf("the time is missing: column %q is NULL in %s: fill it in, or leave such rows out with a --query that has WHERE %s IS NOT NULL",
+			f.time, plural(f.rows.Nulls, "row"), f.time)
+	}
+	if f.key == "" {
+		return nil
+	}
+	fields := make([]jsonrow.Field, len(f.rows.Columns))
+	for i, name := range f.rows.Columns {
+		fields[i].Name = []byte(name)
+	}
+	if _, err := input.Field(fields, f.key); err != nil {
+		return fmt.Errorf("--key: %w", err)
+	}
+	return nil
+}
+
+func (f *databaseFeed) each(ctx context.Context, _ *slog.Logger, done *share, visit visitor) error {
 	stamper, err := f.newStamper()
 	if err != nil {
 		return err
@@ -51,8 +65,7 @@ func (f *databaseFeed) each(ctx context.Context, log *slog.Logger, done *share, 
 		prefix = "table " + f.table + ", row "
 	}
 	var parser jsonrow.Parser
-	var timeless int64
-	err = f.rows.Each(ctx, func(row []byte, number, total int64) error {
+	return f.rows.Each(ctx, func(row []byte, number, total int64) error {
 		done.total.Store(total)
 		done.part.Store(number)
 		at := place{prefix, number}
@@ -60,18 +73,10 @@ func (f *databaseFeed) each(ctx context.Context, log *slog.Logger, done *share, 
 		if err != nil {
 			return fmt.Errorf("%s: %w", at, err)
 		}
-		if field, err := input.Field(fields, f.time); err == nil && field.Kind == jsonrow.Null {
-			timeless++
-			return nil
-		}
 		record, err := stamper.record(row, fields)
 		if err != nil {
 			return fmt.Errorf("%s: %w", at, err)
 		}
 		return visit(record, at)
 	})
-	if timeless > 0 {
-		log.Warn("left out "+plural(timeless, "row")+" with a NULL time", "column", f.time)
-	}
-	return err
 }

@@ -7,13 +7,16 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/repeat"
+	"github.com/reel/reel/internal/sqldb"
 )
 
 // Sorted is a table's or a query's rows, to be read once in the order of a column.
 type Sorted struct {
 	// Columns are the names of the rows' fields.
 	Columns []string
-	once    wholeResult
+	// Nulls is how many rows had a NULL in the column when [Sort] looked.
+	Nulls int64
+	once  wholeResult
 }
 
 // Sort looks at a source that has Repeat set. Ties in the column are broken by the
@@ -45,6 +48,12 @@ func Sort(ctx context.Context, src reel.Source, column string) (*Sorted, error) 
 		return nil, refuse("time: column %q is of type %s, which has no order: choose another", lead.Name, lead.Declared)
 	}
 	order := []string{r.fields[by[0]].Order}
+	if lead := r.table.Columns[by[0]]; lead.Nullable || lead.Unchecked {
+		nulls := &Statement{SQL: "SELECT count(*) FROM " + r.relation + " WHERE " + order[0] + " IS NULL", Columns: []*sqldb.Column{nil}}
+		if sorted.Nulls, err = r.count(ctx, nulls); err != nil {
+			return nil, s.explain(ctx, r, err)
+		}
+	}
 	for _, i := range by[1:] {
 		// These two types stand for many that cannot be compared, such as point and
 		// xml. CONCAT is the one way to their text that all servers know.
