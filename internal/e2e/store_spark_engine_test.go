@@ -133,6 +133,54 @@ func TestStoreSparkEngineUpsertsInOrder(t *testing.T) {
 	db.expectRows("SELECT id, CONVERT(note USING utf8mb4) FROM latest ORDER BY id", "0,é999", "2,é998")
 }
 
+func TestStoreSparkEngineUpsertsNeedAnOrder(t *testing.T) {
+	testenv.Spark(t)
+	onEachDatabase(t, func(t *testing.T, db *database) {
+		if db.dialect == "sqlite" {
+			t.Skip("Spark cannot reach it")
+		}
+		db.exec("CREATE TABLE changes (id INTEGER PRIMARY KEY, item INTEGER); INSERT INTO changes VALUES (1, 7), (2, 8)")
+		p := newPipeline(t, settings{"source": db.table("changes").with(settings{"cursor": "id", "lag": "0s"}),
+			"engine": onSpark(t, "SELECT item, id FROM step"), "sink": db.table("latest").with(settings{"mode": "upsert", "key": "item"})})
+		p.start("run", "--until-empty").exits(0).hides("ORDER BY")
+		db.exec("INSERT INTO changes VALUES (3, 7), (4, 9), (5, 7)")
+		p.start("run", "--until-empty").exits(1).says(`key "item"`, "ORDER BY")
+		const all = "SELECT item, id FROM latest ORDER BY item"
+		db.expectRows(all, "7,1", "8,2")
+		p.edit("FROM step", "FROM step ORDER BY id")
+		p.drain()
+		db.expectRows(all, "7,5", "8,2", "9,4")
+	})
+}
+
+func TestStoreSparkEngineTellsWhatKeepsAnOrder(t *testing.T) {
+	t.Parallel()
+	testenv.Spark(t)
+	k, db := newTopic(t, 1), open(t, testenv.Postgres(t))
+	k.produceIDs(0, 1, 3)
+	for i, c := range []struct {
+		sql     string
+		ordered bool
+	}{
+		{"WITH s AS (SELECT * FROM step WHERE offset >= (SELECT 0)) SELECT 1 AS id, explode(array(offset)) AS n FROM s", true},
+		{"/* sorted */ SELECT 1 AS id, offset AS n FROM step, range(2) ORDER BY offset LIMIT 100;", true},
+		{"SELECT 1 AS id, offset AS n FROM step, range(2) -- ORDER BY offset", false},
+		{"SELECT 1 AS id, max(offset) OVER (PARTITION BY value ORDER BY offset) AS n FROM step", false},
+		{"SELECT 1 AS id, offset AS n FROM step DISTRIBUTE BY value SORT BY offset", false},
+	} {
+		table := fmt.Sprint("latest", i)
+		run := newPipeline(t, settings{"source": k.settings(), "engine": onSpark(t, c.sql),
+			"sink": db.table(table).with(settings{"mode": "upsert", "key": "id"})}).start("run", "--until-empty")
+		if c.ordered {
+			run.exits(0)
+			db.expectRows("SELECT n FROM "+table, "2")
+		} else {
+			run.exits(1).says("no known order")
+			db.expectRows("SELECT n FROM " + table)
+		}
+	}
+}
+
 func TestStoreSparkEngineWritesFilesAndTopics(t *testing.T) {
 	t.Parallel()
 	source := settings{"url": testenv.Spark(t), "setup": "CREATE TEMPORARY VIEW numbers AS SELECT id FROM range(1, 1001)",

@@ -50,7 +50,7 @@ type Engine struct {
 // An output is what differs between the kinds of sink.
 type output interface {
 	// stage prepares a place for the rows of one attempt at m.
-	stage(ctx context.Context, m reel.Mark, columns []reel.Column) (job, error)
+	stage(ctx context.Context, m reel.Mark, q query) (job, error)
 	// settled reports whether the step's fate is sealed.
 	settled(ctx context.Context, m reel.Mark) (bool, error)
 }
@@ -64,21 +64,25 @@ type job struct {
 
 type publisher func(ctx context.Context, b *reel.Batch) error
 
-// rows returns the plan of the SQL over some ranges, and its columns.
-func (e *Engine) rows(ctx context.Context, step reel.Step) (rows sparkconn.Relation, columns []reel.Column, err error) {
+// A query is the SQL over one step: it makes rows with these columns of the step's records.
+type query struct {
+	records, rows sparkconn.Relation
+	columns       []reel.Column
+}
+
+func (e *Engine) query(ctx context.Context, step reel.Step) (q query, err error) {
 	reading, err := e.Locate(ctx, step.Ranges, int(max(1, min(int64(e.Tasks), step.Count/leastPerTask))))
 	if err != nil {
-		return rows, nil, err
+		return q, err
 	}
-	records, err := e.Spark.Relation(ctx, reading)
-	if err != nil {
-		return rows, nil, err
+	if q.records, err = e.Spark.Relation(ctx, reading); err != nil {
+		return q, err
 	}
-	rows = sparkconn.SQL(e.SQL).With(View, records)
-	if columns, err = e.Spark.Columns(ctx, rows); err != nil {
-		return rows, nil, err
+	q.rows = sparkconn.SQL(e.SQL).With(View, q.records)
+	if q.columns, err = e.Spark.Columns(ctx, q.rows); err != nil {
+		return q, err
 	}
-	return rows, columns, reel.Permanent(checkColumns(columns))
+	return q, reel.Permanent(checkColumns(q.columns))
 }
 
 func checkColumns(columns []reel.Column) error {
@@ -95,8 +99,8 @@ func checkColumns(columns []reel.Column) error {
 
 // Columns has Spark analyse the SQL, which runs no job.
 func (e *Engine) Columns(ctx context.Context) ([]reel.Column, error) {
-	_, columns, err := e.rows(ctx, reel.Step{})
-	return columns, err
+	q, err := e.query(ctx, reel.Step{})
+	return q.columns, err
 }
 
 // columnsFor is how each sink's Describe starts. So bad SQL is found before the
@@ -112,19 +116,19 @@ func (e *Engine) columnsFor(ctx context.Context) ([]reel.Column, error) {
 // Apply implements [reel.Transform].
 func (e *Engine) Apply(ctx context.Context, in, out *reel.Batch) error {
 	e.publish = nil
-	rows, columns, err := e.rows(ctx, in.Step)
+	q, err := e.query(ctx, in.Step)
 	if err != nil {
 		return err
 	}
-	j, err := e.output.stage(ctx, in.Mark, columns)
+	j, err := e.output.stage(ctx, in.Mark, q)
 	if err != nil {
 		return err
 	}
-	written, err := e.run(ctx, in.Step.Number, rows, j)
+	written, err := e.run(ctx, in.Step.Number, q.rows, j)
 	if err != nil {
 		return e.unlessSettled(ctx, in.Mark, fmt.Errorf("step %d on Spark: %w", in.Step.Number, err))
 	}
-	out.Columns, e.publish = columns, j.publish
+	out.Columns, e.publish = q.columns, j.publish
 	out.AddUnread(written)
 	return nil
 }
@@ -173,12 +177,12 @@ func (e *Engine) unlessSettled(ctx context.Context, m reel.Mark, failure error) 
 // Print gives each row of the SQL over a step to visit, as JSON that is valid
 // during the call. It writes nothing.
 func (e *Engine) Print(ctx context.Context, step reel.Step, visit func(row []byte) error) error {
-	rows, _, err := e.rows(ctx, step)
+	q, err := e.query(ctx, step)
 	if err != nil {
 		return err
 	}
 	var text []byte
-	return e.Spark.Query(ctx, rows, func(row *sparkconn.Row) (err error) {
+	return e.Spark.Query(ctx, q.rows, func(row *sparkconn.Row) (err error) {
 		if text, err = row.AppendObject(text[:0], row.Len()); err != nil {
 			return err
 		}

@@ -40,7 +40,7 @@ func (f *folder) Describe(ctx context.Context, source reel.SourceInfo) (info ree
 	return f.partsSink.Describe(ctx, source)
 }
 
-func (f *folder) stage(ctx context.Context, m reel.Mark, _ []reel.Column) (job, error) {
+func (f *folder) stage(ctx context.Context, m reel.Mark, _ query) (job, error) {
 	dir, err := f.Stage(ctx, m)
 	return job{
 		expressions: []string{rowAsJSON + " AS value"},

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 
 	"github.com/reel/reel"
@@ -29,8 +28,6 @@ func (e *Engine) Table(plain reel.Sink, access handoff.Reading, upsert bool) ree
 	return t
 }
 
-var ordered = regexp.MustCompile(`(?i)\bORDER\s+BY\b`)
-
 func (t *table) Describe(ctx context.Context, source reel.SourceInfo) (info reel.SinkInfo, err error) {
 	columns, err := t.engine.columnsFor(ctx)
 	if err != nil {
@@ -41,9 +38,6 @@ func (t *table) Describe(ctx context.Context, source reel.SourceInfo) (info reel
 	}
 	if info, err = t.Stager.Describe(ctx, source); err != nil {
 		return info, err
-	}
-	if t.upsert && !source.Offsets && !ordered.MatchString(t.engine.SQL) {
-		info.Warnings = append(info.Warnings, "Spark reads a query's rows in no order: if a key can come twice in a step, end engine.sql with ORDER BY, so that the last row wins")
 	}
 	fields, err := t.Fit(ctx, source.Columns)
 	if err == nil {
@@ -68,14 +62,19 @@ func named(name string) func(reel.Column) bool {
 	return func(c reel.Column) bool { return c.Name == name }
 }
 
-func (t *table) stage(ctx context.Context, m reel.Mark, columns []reel.Column) (j job, err error) {
-	columns, deletes, err := t.stored(columns)
+func (t *table) stage(ctx context.Context, m reel.Mark, q query) (j job, err error) {
+	columns, deletes, err := t.stored(q.columns)
 	if err != nil {
 		return j, err
 	}
 	stage, err := t.Stage(ctx, m, columns, deletes)
 	if err != nil {
 		return j, err
+	}
+	if t.upsert {
+		if stage.Ordered, err = t.engine.ordered(ctx, q.records); err != nil {
+			return j, err
+		}
 	}
 	if j.expressions, err = texts(columns, stage.Fields); err != nil {
 		return j, err

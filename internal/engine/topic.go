@@ -45,9 +45,9 @@ func (t *topic) Describe(ctx context.Context, source reel.SourceInfo) (info reel
 	return info, err
 }
 
-func (t *topic) stage(ctx context.Context, _ reel.Mark, columns []reel.Column) (job, error) {
+func (t *topic) stage(ctx context.Context, _ reel.Mark, q query) (job, error) {
 	_, err := t.client.EnsureTopic(ctx, t.client.Topic, t.layout)
-	return job{expressions: recordOf(columns), write: t.write, publish: func(context.Context, *reel.Batch) error { return nil }}, err
+	return job{expressions: recordOf(q.columns), write: t.write, publish: func(context.Context, *reel.Batch) error { return nil }}, err
 }
 
 // kafkaColumns are those of Spark's Kafka source.

@@ -55,6 +55,9 @@ type Stage struct {
 	// Quoted is the table's name for a statement.
 	Quoted string
 	Fields []Field
+	// Ordered is the writer's word that the rows' numbers tell which row of a key is
+	// its last. Without it, an upsert refuses a stage in which a key comes twice.
+	Ordered bool
 
 	target  *Target
 	deletes bool

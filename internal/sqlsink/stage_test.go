@@ -29,6 +29,7 @@ func (w *writer) stage(rows string) attempt {
 	w.mark.Step++
 	stage, err := w.stager().Stage(w.Context(), w.mark, stagedColumns, true)
 	w.must(err)
+	stage.Ordered = true
 	a := attempt{w, stage, w.mark}
 	if rows != "" {
 		w.exec(a.insert(rows))
@@ -145,6 +146,23 @@ func TestStagedUpsertsApplyInOrder(t *testing.T) {
 			(5, '1', '3', NULL), (6, NULL, '3', 'again'), (7, '1', '9007199254740993', NULL)`).publish(7))
 		s.expect("SELECT * FROM t ORDER BY id", "1,last,9|3,again,0|9007199254740992,old,9")
 		s.expectError(w.stage("(0, NULL, '1', 'too long')").publish(1), "too long")
+	}, servers...)
+}
+
+func TestStagedUpsertsInNoOrderMayNotRepeatAKey(t *testing.T) {
+	everywhere(t, func(s *site) {
+		s.exec("CREATE TABLE t (id bigint PRIMARY KEY, note text)")
+		w := s.begin(sqlsink.Options{Upsert: true})
+		publish := func(rows string) error {
+			a := w.stage(rows)
+			a.Ordered = false
+			return a.publish(2)
+		}
+		s.must(publish("(1, NULL, '1', 'a'), (2, NULL, '2', 'b')"))
+		for _, rows := range []string{"(1, NULL, '1', 'x'), (2, NULL, '01', 'y')", "(1, NULL, '2', 'x'), (2, '1', '2', NULL)"} {
+			s.expectError(publish(rows), `several rows for 1 of the values of key "id"`)
+		}
+		s.expect("SELECT id, note FROM t ORDER BY id", "1,a|2,b")
 	}, servers...)
 }
 

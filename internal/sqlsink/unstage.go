@@ -19,7 +19,7 @@ import (
 // more, which the count after the copy would show. Counting the stage, and not
 // the rows affected, leaves the table's triggers and rules free to do as they like.
 func (s *sink) unstage(ctx context.Context, conn *sql.Conn, stage *Stage, step, want int64) error {
-	statements, err := s.copyStatements(ctx, conn, stage, step)
+	statements, ranked, err := s.copyStatements(ctx, conn, stage, step)
 	if err != nil {
 		return err
 	}
@@ -39,6 +39,9 @@ func (s *sink) unstage(ctx context.Context, conn *sql.Conn, stage *Stage, step, 
 		return err
 	}
 	if err := s.rows.checkStaged(ctx, conn, stage); err != nil {
+		return err
+	}
+	if err := stage.checkOrder(ctx, conn, ranked); err != nil {
 		return err
 	}
 	for _, statement := range statements {
@@ -71,14 +74,34 @@ func (stage *Stage) checkKeys(ctx context.Context, conn *sql.Conn) error {
 	return nil
 }
 
-// copyStatements have the effect of applying the rows one by one, in order.
-func (s *sink) copyStatements(ctx context.Context, conn *sql.Conn, stage *Stage, step int64) ([]string, error) {
+// checkOrder refuses an upsert in which chance would choose among the rows of a key.
+func (stage *Stage) checkOrder(ctx context.Context, conn *sql.Conn, ranked string) error {
+	if !stage.target.Upsert || stage.Ordered {
+		return nil
+	}
+	var repeated int64
+	err := conn.QueryRowContext(ctx, "SELECT COUNT(*) FROM "+ranked+" WHERE _reel_age = 2").Scan(&repeated)
+	sqldb.Heard(ctx)
+	if err != nil || repeated == 0 {
+		return err
+	}
+	var names []string
+	for _, c := range stage.target.Key {
+		names = append(names, strconv.Quote(c.Name))
+	}
+	return reel.Permanent(fmt.Errorf("the step has several rows for %d of the values of key %s, in no known order, so an old row could win: "+
+		"end engine.sql with an ORDER BY that puts the newest row last, or have it give one row for each key", repeated, strings.Join(names, ", ")))
+}
+
+// copyStatements have the effect of applying the rows one by one, in order. For an upsert
+// they read ranked, which is the stage with each row's _reel_age: 1 for the last of its key.
+func (s *sink) copyStatements(ctx context.Context, conn *sql.Conn, stage *Stage, step int64) (statements []string, ranked string, err error) {
 	t, stages, shape := stage.target, s.dialect.(Stages), new(Shape)
 	var values, keys, namedKeys, sameKey []string
 	for _, f := range stage.Fields {
 		value, err := stages.Unstage(ctx, conn, t, f)
 		if err != nil {
-			return nil, err
+			return nil, "", err
 		}
 		shape.Columns, values = append(shape.Columns, f.Column), append(values, value)
 		if f.Column.IsKey {
@@ -91,14 +114,14 @@ func (s *sink) copyStatements(ctx context.Context, conn *sql.Conn, stage *Stage,
 	}
 	selection := "SELECT " + strings.Join(values, ", ") + " FROM "
 	if !t.Upsert {
-		return []string{stages.InsertFrom(t, shape, selection+stage.Quoted)}, nil
+		return []string{stages.InsertFrom(t, shape, selection+stage.Quoted)}, "", nil
 	}
-	var statements []string
 	if stage.deletes {
 		statements = append(statements, stages.DeleteFrom(t,
 			fmt.Sprintf("SELECT %s FROM %s WHERE %s IS NOT NULL", strings.Join(namedKeys, ", "), stage.Quoted, DeleteColumn), strings.Join(sameKey, " AND ")))
 	}
-	return append(statements, stages.InsertFrom(t, shape, fmt.Sprintf(
-		"%[1]s(SELECT s.*, ROW_NUMBER() OVER (PARTITION BY %[2]s ORDER BY %[3]s DESC) AS _reel_age FROM %[4]s s) s WHERE _reel_age = 1 AND %[5]s IS NULL ORDER BY %[3]s",
-		selection, strings.Join(keys, ", "), RowColumn, stage.Quoted, DeleteColumn))), nil
+	ranked = fmt.Sprintf("(SELECT s.*, ROW_NUMBER() OVER (PARTITION BY %s ORDER BY %s DESC) AS _reel_age FROM %s s) s",
+		strings.Join(keys, ", "), RowColumn, stage.Quoted)
+	last := selection + ranked + " WHERE _reel_age = 1 AND " + DeleteColumn + " IS NULL ORDER BY " + RowColumn
+	return append(statements, stages.InsertFrom(t, shape, last)), ranked, nil
 }
