@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"context"
-	"flag"
 	"fmt"
 	"maps"
 	"slices"
@@ -22,17 +21,9 @@ const (
 	startsWithin     = 5 * time.Second
 	// followsWithin counts from the end of a wait that is Kafka's own: see [outage].
 	followsWithin = 5 * time.Second
+	// forwardingTimeout is how long a broker waits for a controller that hangs: its request.timeout.ms.
+	forwardingTimeout = 30 * time.Second
 )
-
-var clusterTimed = flag.Bool("cluster-timed", true, "TestClusterFailover fails if it misses a time limit, and does not only log that")
-
-// late reports a missed time limit.
-func (c cluster) late(format string, args ...any) {
-	c.t.Helper()
-	if c.t.Logf(format, args...); *clusterTimed {
-		c.t.Fail()
-	}
-}
 
 // urlBroker is the only broker that the URLs of these tests name.
 const urlBroker = 1
@@ -205,7 +196,7 @@ func TestClusterFailover(t *testing.T) {
 			t.Logf("Kafka itself could not finish a transaction for %v", o.held)
 		}
 		if limit := max(flowsAgainWithin, o.held+followsWithin); slices.Max(slices.Collect(maps.Values(took))) > limit {
-			c.late("%s: that is more than %v", what, limit)
+			c.t.Errorf("%s: that is more than %v", what, limit)
 			for name, p := range logs {
 				t.Logf("%s logged:\n%s", name, p.stderr.String()[before[name]:])
 			}
@@ -230,7 +221,6 @@ func TestClusterFailover(t *testing.T) {
 			strike(role.name+" is "+fault.name, fault.inject, role.broker())
 		}
 	}
-	c.startBesideFrozen(db)
 	strike("the frozen broker in the URL dies", c.Kill, urlBroker)
 
 	stopInput()
@@ -281,20 +271,38 @@ func (o *outage) observe() {
 	})
 }
 
-// startBesideFrozen starts pipelines that name all three brokers, of which the
-// first is frozen. The first of them has to create its topic.
-func (c cluster) startBesideFrozen(db *database) {
+func TestClusterStartsBesideFrozenBroker(t *testing.T) {
+	c := newCluster(t)
+	c.startBesideFrozen(c.Controller()%3+1, startsWithin)
+}
+
+// Kafka's own kafka-topics also waits out the timeout, once for each broker that it happens to ask.
+func TestClusterCreatesBesideFrozenController(t *testing.T) {
+	c := newCluster(t)
+	c.startBesideFrozen(c.Controller(), forwardingTimeout+startsWithin)
+}
+
+// startBesideFrozen freezes a broker, and runs two pipelines that name all three,
+// the frozen one in the URL. The first has to create its topic.
+func (c cluster) startBesideFrozen(frozen int32, createsWithin time.Duration) {
+	db := open(c.t, testenv.Postgres(c.t))
 	db.fill("few", 3)
+	c.pipeline(db.table("few"), c.topic().settings()).drain() // so that the cluster's own topics exist
+	c.Freeze(frozen)
+	c.AwaitDropped()
 	k := c.topic()
-	ends := k.settings().with(settings{"brokers": []string{c.Address(2), c.Address(3)}})
-	for _, p := range []*pipeline{c.pipeline(db.table("few"), ends), c.pipeline(ends, db.table("few_copied"))} {
+	k.broker = c.Address(frozen)
+	ends := k.settings().with(settings{"brokers": []string{c.Address(frozen%3 + 1), c.Address((frozen+1)%3 + 1)}})
+	run := func(p *pipeline, limit time.Duration) {
 		began := time.Now()
 		p.drain()
 		took := time.Since(began).Round(100 * time.Millisecond)
-		if c.t.Logf("beside a frozen broker, a whole run takes %v", took); took > startsWithin {
-			c.late("that is more than %v", startsWithin)
+		if c.t.Logf("beside a frozen broker, a whole run takes %v", took); took > limit {
+			c.t.Errorf("that is more than %v", limit)
 		}
 	}
+	run(c.pipeline(db.table("few"), ends), createsWithin)
+	run(c.pipeline(ends, db.table("few_copied")), startsWithin)
 	expectIDs(c.t, "few_copied", db.ids("few_copied"), span(1, 3))
 	c.expectDurable(k.name)
 }

@@ -51,12 +51,13 @@ type Client struct {
 	// Topic is the URL's path, which may be empty.
 	Topic string
 
-	roster    *roster
-	seen      *sync.Map // the names of the topics that existed when last asked about
-	name      string    // the cluster, for messages
-	user      string
-	mechanism string
-	encrypted bool
+	roster     *roster
+	controller *controller
+	seen       *sync.Map // the names of the topics that existed when last asked about
+	name       string    // the cluster, for messages
+	user       string
+	mechanism  string
+	encrypted  bool
 }
 
 // defaultPatience is how long a request, with its retries, may go unanswered.
@@ -81,12 +82,13 @@ func Open(o Options) (*Client, error) {
 		return nil, errors.New("write each of brokers as host:port; a user and password go in the URL")
 	}
 	c := &Client{
-		Topic:     strings.Trim(u.Path, "/"),
-		name:      "Kafka",
-		user:      u.User.Username(),
-		mechanism: strings.ToLower(o.SASL),
-		encrypted: o.TLS != nil,
-		seen:      new(sync.Map),
+		Topic:      strings.Trim(u.Path, "/"),
+		name:       "Kafka",
+		user:       u.User.Username(),
+		mechanism:  strings.ToLower(o.SASL),
+		encrypted:  o.TLS != nil,
+		seen:       new(sync.Map),
+		controller: new(controller),
 	}
 	options := []kgo.Opt{
 		kgo.ClientID("reel"),

@@ -1,6 +1,7 @@
 package kafkaconn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/reel/reel"
 )
@@ -48,24 +49,21 @@ func (c *Client) EnsureTopic(ctx context.Context, name string, layout Layout) (T
 	}
 	// A slow broker carries out a request after its sender has given up on it, so
 	// only the list of topics tells what has happened.
-	const rounds = 3
 	created := false
-	for range rounds {
-		err = c.Ask(ctx, "get the new topic "+name+" ready", func(ctx context.Context) (err error) {
-			if !created {
-				if err := c.create(ctx, name, layout, least); err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
-					return c.explainCreation(ctx, name, err)
-				}
-				created = true
+	err = c.askWithin(ctx, 3*c.roster.patience, "get the new topic "+name+" ready", func(ctx context.Context) (err error) {
+		if !created {
+			if err := c.create(ctx, name, layout, least); err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
+				return c.explainCreation(ctx, name, err)
 			}
-			if topics, err = c.lookUp(ctx, name); err == nil && topics[name].Size() == 0 {
-				return errNotShown
-			}
-			return err
-		})
-		if !IsAny(err, context.DeadlineExceeded, kerr.RequestTimedOut, errNotShown) || ctx.Err() != nil {
-			break
+			created = true
 		}
+		if topics, err = c.lookUp(ctx, name); err == nil && topics[name].Size() == 0 {
+			return errNotShown
+		}
+		return err
+	})
+	if err != nil {
+		c.controller.forget()
 	}
 	return topics[name], err
 }
@@ -80,13 +78,11 @@ func (c *Client) ExpectedConfig(ctx context.Context, name string, layout Layout)
 	}
 	config := Config{}
 	err := c.Ask(ctx, "create topic "+name, func(ctx context.Context) error {
-		trial, err := kadm.NewClient(c.Client).ValidateCreateTopics(ctx, brokerDecides, brokerDecides, nil, name)
-		if refusal := trial[name].Err; errors.Is(refusal, kerr.TopicAuthorizationFailed) {
+		trial, refusal, err := c.createTopic(ctx, topicRequest(name, brokerDecides, brokerDecides, nil), true)
+		if errors.Is(refusal, kerr.TopicAuthorizationFailed) {
 			return refusal
 		}
-		for key, setting := range trial[name].Configs {
-			config[key] = setting.MaybeValue()
-		}
+		config = configOf(trial)
 		return err
 	})
 	maps.Copy(config, layout.Config)
@@ -104,36 +100,29 @@ func (c *Client) explainCreation(ctx context.Context, name string, err error) er
 // create asks for the most replicas first. The list of brokers would leave out
 // one that is down for the moment, whereas the controller gives it a replica.
 func (c *Client) create(ctx context.Context, name string, layout Layout, least durability) error {
-	partitions, admin := int32(layout.Partitions), kadm.NewClient(c.Client)
-	if partitions == 0 {
-		partitions = brokerDecides
-	}
-	config := map[string]*string{}
-	for key, value := range layout.Config {
-		config[key] = &value
-	}
+	partitions, config := cmp.Or(layout.Partitions, brokerDecides), Config{}
+	maps.Copy(config, layout.Config)
 	try := func(replicas int) error {
-		created, err := admin.CreateTopic(ctx, partitions, int16(replicas), config, name)
-		if strings.Contains(created.ErrMessage, "currently fenced") { // sent as an invalid replication factor
-			err = kerr.BrokerNotAvailable
+		created, refusal, err := c.createTopic(ctx, topicRequest(name, partitions, replicas, config), false)
+		if message := created.ErrorMessage; message != nil && strings.Contains(*message, "currently fenced") {
+			return withMessage(kerr.BrokerNotAvailable, *message) // sent as an invalid replication factor
 		}
-		return withMessage(err, created.ErrMessage)
+		return cmp.Or(err, refusal)
 	}
 	// A trial shows the cluster's defaults, which are never lowered. If it is
 	// refused there are none to keep.
-	trial, err := admin.ValidateCreateTopics(ctx, partitions, brokerDecides, config, name)
+	trial, _, err := c.createTopic(ctx, topicRequest(name, partitions, brokerDecides, config), true)
 	if err != nil {
 		return err
 	}
-	usual := trial[name].Configs[minInSync]
-	usualInSync, _ := strconv.Atoi(usual.MaybeValue())
+	usualInSync := int(configOf(trial).Int(minInSync, 0))
 	replicas := layout.Replicas
 	if replicas == 0 {
-		replicas = max(sound.replicas, least.replicas, int(trial[name].ReplicationFactor))
+		replicas = max(sound.replicas, least.replicas, int(trial.ReplicationFactor))
 	}
 	for ; ; replicas-- {
 		majority := (replicas + 1) / 2 // but one of two, so that either may be lost
-		config[minInSync] = new(strconv.Itoa(min(replicas, max(majority, least.inSync, usualInSync))))
+		config[minInSync] = strconv.Itoa(min(replicas, max(majority, least.inSync, usualInSync)))
 		if err = try(replicas); !errors.Is(err, kerr.InvalidReplicationFactor) || replicas == 1 || layout.Replicas != 0 {
 			break
 		}
@@ -147,6 +136,24 @@ func (c *Client) create(ctx context.Context, name string, layout Layout, least d
 		return try(brokerDecides)
 	}
 	return err
+}
+
+func topicRequest(name string, partitions, replicas int, config Config) kmsg.CreateTopicsRequestTopic {
+	topic := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: int32(partitions), ReplicationFactor: int16(replicas)}
+	for key, value := range config {
+		topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: key, Value: &value})
+	}
+	return topic
+}
+
+func configOf(created kmsg.CreateTopicsResponseTopic) Config {
+	config := Config{}
+	for _, setting := range created.Configs {
+		if setting.Value != nil {
+			config[setting.Name] = *setting.Value
+		}
+	}
+	return config
 }
 
 // withMessage adds the broker's own words to its error code.

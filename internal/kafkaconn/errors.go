@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -25,7 +26,11 @@ import (
 // Where there are several brokers it also waits for one to take over from
 // another, which with Kafka's defaults can take a quarter of a minute.
 func (c *Client) Ask(ctx context.Context, doing string, request func(context.Context) error) error {
-	patience, several := c.roster.patience, c.roster.size() > 1
+	return c.askWithin(ctx, c.roster.patience, doing, request)
+}
+
+func (c *Client) askWithin(ctx context.Context, patience time.Duration, doing string, request func(context.Context) error) error {
+	several := c.roster.size() > 1
 	if several {
 		patience *= 2
 	}
@@ -112,10 +117,12 @@ func isTimeout(err error) bool {
 
 // isDisconnected reports whether a request got no answer, as its broker has gone.
 func isDisconnected(err error) bool {
-	const unlisted = "unknown broker" // the client has no type for a leader that the cluster has dropped
 	return err != nil && (errors.As(err, new(*net.OpError)) || errors.As(err, new(*net.DNSError)) ||
-		IsAny(err, io.EOF, io.ErrUnexpectedEOF) || kgo.IsRetryableBrokerErr(err) || strings.Contains(err.Error(), unlisted))
+		IsAny(err, io.EOF, io.ErrUnexpectedEOF) || kgo.IsRetryableBrokerErr(err) || isUnlisted(err))
 }
+
+// isUnlisted reports whether the cluster has dropped the broker. The client has no type for that.
+func isUnlisted(err error) bool { return strings.Contains(err.Error(), "unknown broker") }
 
 func (c *Client) diagnose(err error) (advice string, permanent bool) {
 	var network *net.OpError

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 // A Cluster is the three real brokers of "scripts/servers up kafka-cluster", whose
@@ -67,6 +69,33 @@ func (c *Cluster) Restore() {
 		return whole
 	})
 	clear(c.out)
+}
+
+// Controller returns the node that is the active controller. Every broker is asked,
+// and so has a connection to it, as in a cluster that has been in use.
+func (c *Cluster) Controller() (node int32) {
+	c.t.Helper()
+	request := kmsg.NewPtrDescribeQuorumRequest()
+	request.Topics = []kmsg.DescribeQuorumRequestTopic{{Topic: "__cluster_metadata", Partitions: make([]kmsg.DescribeQuorumRequestTopicPartition, 1)}}
+	for _, address := range c.addresses {
+		client, err := kgo.NewClient(kgo.SeedBrokers(address))
+		if err != nil {
+			c.t.Fatal(err)
+		}
+		answer, err := request.RequestWith(c.t.Context(), client.SeedBrokers()[0])
+		client.Close()
+		if err != nil || len(answer.Topics) == 0 {
+			c.t.Fatalf("describe the quorum: got %+v and error %v", answer, err)
+		}
+		node = answer.Topics[0].Partitions[0].LeaderID
+	}
+	return node
+}
+
+// AwaitDropped waits until the cluster no longer lists the brokers that are out.
+func (c *Cluster) AwaitDropped() {
+	c.t.Helper()
+	c.await("the cluster to drop a broker", func(m kadm.Metadata) bool { return len(m.Brokers) == len(c.addresses)-len(c.out) })
 }
 
 // Admin lends a new client that starts from a broker that is not out.
