@@ -29,9 +29,9 @@ type load struct {
 	live bool
 	// resumption says how to go on after an interruption.
 	resumption string
-	// verdict, if set, can fail a run that has ended well.
-	verdict func(series.Summary) error
-	http    httpFlag
+	// dropLate accepts the loss of records that the topic has passed.
+	dropLate *bool
+	http     httpFlag
 }
 
 func (l *load) command(cmd *cobra.Command) *cobra.Command {
@@ -59,17 +59,10 @@ Running it twice stores them twice: backfill is the command that resumes.`,
 
 func seriesBackfillCommand() *cobra.Command {
 	var o series.BackfillOptions
-	l := &load{resumption: "run it again to go on"}
+	l := &load{resumption: "run it again to go on", dropLate: &o.DropLate}
 	l.start = func(ctx context.Context, topic *series.Topic, log *slog.Logger) (*series.Writer, error) {
 		o.Logger = log
 		return topic.Backfill(ctx, o)
-	}
-	l.verdict = func(s series.Summary) error {
-		if s.Dropped == 0 || o.DropLate {
-			return nil
-		}
-		return fmt.Errorf("the topic has passed %d of the records and does not hold them, and a log grows only at its end: "+
-			"backfill a new topic to keep them, or add --late drop to go without", s.Dropped)
 	}
 	cmd := l.command(&cobra.Command{
 		Use:   "backfill URL [INPUT...] --time FIELD",
@@ -87,7 +80,7 @@ A newer backfill of the topic ends this one, with status 3.`,
 
 func seriesRecordCommand() *cobra.Command {
 	var o series.RecordOptions
-	l := &load{live: true}
+	l := &load{live: true, dropLate: &o.DropLate}
 	l.start = func(ctx context.Context, topic *series.Topic, log *slog.Logger) (*series.Writer, error) {
 		o.Logger = log
 		return topic.Record(ctx, o)
@@ -136,6 +129,9 @@ A hole that has been accepted cannot be filled later.`,
 			if !asJSON {
 				summary.Gap = nil // err tells of it
 			}
+			if summary.Dropped > 0 {
+				err = errors.Join(err, passed(summary))
+			}
 			return errors.Join(err, printSummary(cmd, summary, asJSON))
 		},
 	}
@@ -174,10 +170,16 @@ func (l *load) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := printSummary(cmd, summary, l.asJSON); err != nil || l.verdict == nil {
+	if err := printSummary(cmd, summary, l.asJSON); err != nil || summary.Dropped == 0 || *l.dropLate {
 		return err
 	}
-	return l.verdict(summary)
+	return fmt.Errorf("%w, or add --late drop to go without", passed(summary))
+}
+
+// passed is the failure of a run that has stored all it could, but not all it was given.
+func passed(s series.Summary) error {
+	return fmt.Errorf("the topic has passed %d of the records and does not hold them, and a log grows only at its end: "+
+		"backfill a new topic to keep them", s.Dropped)
 }
 
 // write gives the writer all rows. When ctx ends it stops reading, and stores what it has read.
