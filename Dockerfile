@@ -1,4 +1,4 @@
-# NOT BUILT OR TESTED by this project's CI, which has no container engine. See docs/install.md.
+# NOT BUILT OR TESTED by this project's CI, which has no container engine. See docs/start/install.md.
 FROM --platform=$BUILDPLATFORM golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./

@@ -8,7 +8,7 @@ import (
 )
 
 func TestLedgerPageQueryRuns(t *testing.T) {
-	page, err := os.ReadFile("docs/ledger.md")
+	page, err := os.ReadFile("docs/reference/ledger.md")
 	must(t, err)
 	query := regexp.MustCompile("(?s)```sql\n(.*?)```").FindSubmatch(page)[1]
 	onEachLedger(t, func(r *rig) {

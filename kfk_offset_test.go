@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/model"
-	"github.com/reel/reel/internal/testenv"
+	"github.com/reel/reel/internal/test/model"
+	"github.com/reel/reel/internal/test/testenv"
 )
 
 // onEachOffsetTable gives a test a job that has made two steps over three

@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/reel/reel/internal/sqlerr"
+	"github.com/reel/reel/internal/sql/sqlerr"
 )
 
 // A Ledger records the steps of any number of pipelines in plain SQL tables.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/pressly/goose/v3/database"
 
-	"github.com/reel/reel/internal/sqlerr"
+	"github.com/reel/reel/internal/sql/sqlerr"
 )
 
 // A dialect is all that differs between the servers that can hold a ledger.

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/testenv"
+	"github.com/reel/reel/internal/test/testenv"
 )
 
 // An endless source always has one more offset in each partition of its share.

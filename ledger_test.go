@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/model"
-	"github.com/reel/reel/internal/testenv"
+	"github.com/reel/reel/internal/test/model"
+	"github.com/reel/reel/internal/test/testenv"
 )
 
 func TestManyProcessesCreateOneLedger(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/model"
-	"github.com/reel/reel/internal/testenv"
+	"github.com/reel/reel/internal/test/model"
+	"github.com/reel/reel/internal/test/testenv"
 )
 
 // rewriting returns a transform that gives each record the value made of its id.

@@ -15,8 +15,8 @@ import (
 	"github.com/reel/reel/connect/mysql"
 	"github.com/reel/reel/connect/postgres"
 	"github.com/reel/reel/connect/sqlite"
-	"github.com/reel/reel/internal/model"
-	"github.com/reel/reel/internal/testenv"
+	"github.com/reel/reel/internal/test/model"
+	"github.com/reel/reel/internal/test/testenv"
 )
 
 // A rig is a real ledger between a model log of two partitions and a model table.

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/model"
-	"github.com/reel/reel/internal/testenv"
+	"github.com/reel/reel/internal/test/model"
+	"github.com/reel/reel/internal/test/testenv"
 )
 
 func TestRunRecordsEachStepAndResumes(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 	"github.com/reel/reel/connect/mysql"
 	"github.com/reel/reel/connect/postgres"
 	"github.com/reel/reel/connect/sqlite"
-	"github.com/reel/reel/internal/model"
-	"github.com/reel/reel/internal/testenv"
+	"github.com/reel/reel/internal/test/model"
+	"github.com/reel/reel/internal/test/testenv"
 )
 
 // intoTable returns a pipeline into the table "copy", beside the ledger.

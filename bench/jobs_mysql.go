@@ -10,7 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	"github.com/reel/reel/internal/mysqltls"
+	"github.com/reel/reel/internal/sql/mysqltls"
 )
 
 // A mysqlCopy is a database on MySQL for a dataset's events.

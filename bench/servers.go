@@ -12,7 +12,7 @@ import (
 
 	"github.com/reel/reel/connect/mysql"
 	"github.com/reel/reel/connect/postgres"
-	"github.com/reel/reel/internal/address"
+	"github.com/reel/reel/internal/format/address"
 )
 
 // A server is a kind of database, and the SQL that differs on it.

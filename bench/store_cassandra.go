@@ -13,7 +13,7 @@ import (
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 	"gopkg.in/inf.v0"
 
-	"github.com/reel/reel/internal/address"
+	"github.com/reel/reel/internal/format/address"
 )
 
 var cassandraStore = store{name: "cassandra", title: "Cassandra", load: loadCassandra, readBare: readCassandra}

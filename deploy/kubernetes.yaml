@@ -1,4 +1,4 @@
-# One pipeline on Kubernetes. See docs/operations.md.
+# One pipeline on Kubernetes. See docs/guides/operations.md.
 #
 # It needs your image, and a Secret named reel-orders with DATABASE_URL,
 # TOPIC_URL and REEL_HTTP_TOKEN.

@@ -11,10 +11,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/kafkaconn"
+	"github.com/reel/reel/internal/kafka/kafkaconn"
 )
 
-// Every name and form in this file is stored: see docs/series-format.md.
+// Every name and form in this file is stored: see docs/contributing/series-format.md.
 
 const (
 	formatVersion = 1

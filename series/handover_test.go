@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/testenv"
+	"github.com/reel/reel/internal/test/testenv"
 )
 
 func TestHistoryAndFeedOverlap(t *testing.T) {

@@ -12,8 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/kafkaconn"
-	"github.com/reel/reel/internal/testenv"
+	"github.com/reel/reel/internal/kafka/kafkaconn"
+	"github.com/reel/reel/internal/test/testenv"
 )
 
 // A rig is a series that lasts as long as a test, with a fast beat.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/kafkaconn"
+	"github.com/reel/reel/internal/kafka/kafkaconn"
 )
 
 // rules are what a topic asks of the records written to it.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reel/reel/internal/kafkaconn"
+	"github.com/reel/reel/internal/kafka/kafkaconn"
 )
 
 // A segment is what one run of a recorder has parked.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/kafkaconn"
+	"github.com/reel/reel/internal/kafka/kafkaconn"
 )
 
 // A session is one run of a writer. One goroutine uses it at a time.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/reel/reel/internal/kafkaconn"
+	"github.com/reel/reel/internal/kafka/kafkaconn"
 )
 
 // Status is what a series holds and who writes it.

@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/testenv"
+	"github.com/reel/reel/internal/test/testenv"
 )
 
 var faultSeeds = flag.Uint64("fault-seeds", 4, "how many seeds TestAnyFaultsEndWithTheInput tries on each broker")

@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/kafkaconn"
+	"github.com/reel/reel/internal/kafka/kafkaconn"
 )
 
 // A survey is the extent of a series' logs at one moment, and reads within it.

@@ -7,14 +7,14 @@
 // [Topic.Write] stores records in any order.
 //
 // Times are in UTC and exact to the nanosecond. All that the package keeps is
-// in Kafka: docs/series-format.md describes it.
+// in Kafka: docs/contributing/series-format.md describes it.
 package series
 
 import (
 	"errors"
 	"time"
 
-	"github.com/reel/reel/internal/kafkaconn"
+	"github.com/reel/reel/internal/kafka/kafkaconn"
 )
 
 // Connection says how to reach a topic:

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/testenv/cqltest"
+	"github.com/reel/reel/internal/test/testenv/cqltest"
 )
 
 func must(t *testing.T, err error) {

@@ -15,7 +15,7 @@ import (
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
-	"github.com/reel/reel/internal/address"
+	"github.com/reel/reel/internal/format/address"
 )
 
 // patience is longer than a server's own limit on a read, whose error says more.

@@ -13,8 +13,8 @@ import (
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
-	"github.com/reel/reel/internal/testenv"
-	"github.com/reel/reel/internal/testenv/errclass"
+	"github.com/reel/reel/internal/test/testenv"
+	"github.com/reel/reel/internal/test/testenv/errclass"
 )
 
 // A node speaks just enough of version 4 of the native protocol to tell of itself and

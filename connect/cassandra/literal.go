@@ -14,7 +14,7 @@ import (
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
-	"github.com/reel/reel/internal/units"
+	"github.com/reel/reel/internal/format/units"
 )
 
 // parseValue reads the text of a key column's value, from a setting or a position.

@@ -8,7 +8,7 @@ import (
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/jsonrow"
+	"github.com/reel/reel/internal/format/jsonrow"
 )
 
 // A bound lies just after, or just before, all rows whose keys start with its values.

@@ -9,9 +9,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/input"
-	"github.com/reel/reel/internal/jsonrow"
-	"github.com/reel/reel/internal/units"
+	"github.com/reel/reel/internal/format/input"
+	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/format/units"
 )
 
 // A recorder makes the rows of one statement into records, in memory that it reuses.

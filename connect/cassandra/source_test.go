@@ -15,8 +15,8 @@ import (
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/testenv"
-	"github.com/reel/reel/internal/testenv/cqltest"
+	"github.com/reel/reel/internal/test/testenv"
+	"github.com/reel/reel/internal/test/testenv/cqltest"
 	"github.com/reel/reel/reeltest"
 )
 

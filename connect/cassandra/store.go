@@ -9,7 +9,7 @@ import (
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/keyset"
+	"github.com/reel/reel/internal/cursor/keyset"
 )
 
 const (

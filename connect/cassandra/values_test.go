@@ -10,7 +10,7 @@ import (
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/testenv/cqltest"
+	"github.com/reel/reel/internal/test/testenv/cqltest"
 )
 
 func TestValues(t *testing.T) {

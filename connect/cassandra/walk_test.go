@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/testenv/cqltest"
+	"github.com/reel/reel/internal/test/testenv/cqltest"
 )
 
 // serverOrder returns the ids as one plain statement gives them.

@@ -18,7 +18,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 	"github.com/go-json-experiment/json"
 
-	"github.com/reel/reel/internal/address"
+	"github.com/reel/reel/internal/format/address"
 	"github.com/reel/reel/internal/pause"
 )
 

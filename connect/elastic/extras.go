@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/reel/reel/internal/jsonrow"
+	"github.com/reel/reel/internal/format/jsonrow"
 )
 
 // Unless these options of a search are false, Elasticsearch passes over frozen

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/reel/reel/internal/testenv/errclass"
+	"github.com/reel/reel/internal/test/testenv/errclass"
 )
 
 func TestVectorsAndFrozenIndicesAreRead(t *testing.T) {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/reel/reel/internal/jsonrow"
-	"github.com/reel/reel/internal/units"
+	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/format/units"
 )
 
 // A field is one that documents are sorted by. Its kind is its type in the mapping.

@@ -15,8 +15,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/input"
-	"github.com/reel/reel/internal/keyset"
+	"github.com/reel/reel/internal/cursor/keyset"
+	"github.com/reel/reel/internal/format/input"
 )
 
 // An index is all that the setting of that name matches at any moment. It is a

@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/jsonrow"
+	"github.com/reel/reel/internal/format/jsonrow"
 )
 
 // An order puts all documents in one line: by the cursor's fields, then by

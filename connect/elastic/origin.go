@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/keyset"
+	"github.com/reel/reel/internal/cursor/keyset"
 )
 
 var _ keyset.Renewable = (*index)(nil)

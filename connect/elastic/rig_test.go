@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/testenv"
+	"github.com/reel/reel/internal/test/testenv"
 )
 
 func by(index string, cursor ...string) SourceOptions {

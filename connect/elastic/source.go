@@ -1,5 +1,5 @@
 // Package elastic reads the documents of Elasticsearch and OpenSearch in the
-// order of a cursor. docs/elasticsearch.md describes it.
+// order of a cursor. docs/connectors/elasticsearch.md describes it.
 package elastic
 
 import (
@@ -15,7 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/keyset"
+	"github.com/reel/reel/internal/cursor/keyset"
 	"github.com/reel/reel/internal/pause"
 	"github.com/reel/reel/internal/pulse"
 )

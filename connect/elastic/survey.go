@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/keyset"
-	"github.com/reel/reel/internal/units"
+	"github.com/reel/reel/internal/cursor/keyset"
+	"github.com/reel/reel/internal/format/units"
 )
 
 func (x *index) Open(ctx context.Context) (*keyset.Contents, error) {

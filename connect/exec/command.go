@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/recordform"
+	"github.com/reel/reel/internal/format/recordform"
 )
 
 const (

@@ -1,7 +1,7 @@
 // Package exec runs a program of the user's as a pipeline's transform or sink.
 //
 // The program runs once per step, without a shell, and gets the step's records on
-// its standard input, one line of JSON each. docs/own-code.md describes the lines,
+// its standard input, one line of JSON each. docs/guides/own-code.md describes the lines,
 // the environment and what fails a step.
 package exec
 
@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/format/recordform"
 	"github.com/reel/reel/internal/limit"
-	"github.com/reel/reel/internal/recordform"
 )
 
 // Options say what to run.

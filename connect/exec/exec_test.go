@@ -170,7 +170,7 @@ func TestConformance(t *testing.T) {
 }
 
 func TestPageExample(t *testing.T) {
-	page, err := os.ReadFile("../../docs/own-code.md")
+	page, err := os.ReadFile("../../docs/guides/own-code.md")
 	must(t, err)
 	script := regexp.MustCompile("(?s)```python\n(.*?)```").FindSubmatch(page)[1]
 	var in, out reel.Batch

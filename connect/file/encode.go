@@ -5,8 +5,8 @@ import (
 	"io"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/csvout"
-	"github.com/reel/reel/internal/recordform"
+	"github.com/reel/reel/internal/format/csvout"
+	"github.com/reel/reel/internal/format/recordform"
 )
 
 // A format's name is also its files' extension.

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/testenv/errclass"
+	"github.com/reel/reel/internal/test/testenv/errclass"
 )
 
 func TestErrorClasses(t *testing.T) {

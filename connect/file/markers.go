@@ -12,7 +12,7 @@ import (
 )
 
 // A folder is the sink's place on disk. Its layout is a stored format, described
-// in docs/files.md.
+// in docs/connectors/files.md.
 type folder struct {
 	dir string
 	// prepared is the last shelf that is known to be on disk for good.

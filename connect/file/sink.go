@@ -1,5 +1,5 @@
 // Package file reads a file of CSV or JSON Lines as a stream, and writes a
-// pipeline's steps to a folder, one file for each, exactly once. docs/files.md
+// pipeline's steps to a folder, one file for each, exactly once. docs/connectors/files.md
 // describes both.
 package file
 

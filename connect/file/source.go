@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/input"
+	"github.com/reel/reel/internal/format/input"
 )
 
 // NewSource returns a source that reads a file of CSV or JSON Lines, which may be

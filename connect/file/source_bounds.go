@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/input"
+	"github.com/reel/reel/internal/format/input"
 )
 
 // A scout finds a file's end without parsing it, and is kept to find the next one.

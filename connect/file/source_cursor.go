@@ -5,7 +5,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/reel/reel/internal/input"
+	"github.com/reel/reel/internal/format/input"
 )
 
 // A cursor gives a file's entries from a position on. Making one costs a pass

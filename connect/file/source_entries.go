@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/input"
+	"github.com/reel/reel/internal/format/input"
 )
 
 // An entry is a record, or the text of a row that is a reject.

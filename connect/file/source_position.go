@@ -6,7 +6,7 @@ import (
 	"strconv"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/input"
+	"github.com/reel/reel/internal/format/input"
 )
 
 // A position is a place in a file. The zero position is its start.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/reel/reel/internal/input"
+	"github.com/reel/reel/internal/format/input"
 	"github.com/reel/reel/internal/limit"
 )
 

@@ -11,7 +11,7 @@ import (
 	"os"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/input"
+	"github.com/reel/reel/internal/format/input"
 )
 
 // sampleSize is how much a tail keeps of the start and the end of what it has read.

@@ -7,7 +7,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/testenv"
+	"github.com/reel/reel/internal/test/testenv"
 )
 
 // acknowledged takes a source through some positions, and returns the group's offset after it.

@@ -5,7 +5,7 @@
 // Partitions are named "topic/N". Keys, values and headers pass untouched.
 package kafka
 
-import "github.com/reel/reel/internal/kafkaconn"
+import "github.com/reel/reel/internal/kafka/kafkaconn"
 
 // Connection says how to reach a cluster:
 //

@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/kafkaconn"
+	"github.com/reel/reel/internal/kafka/kafkaconn"
 )
 
 // A markerLog is the commits topic as far as it has been read.

@@ -11,13 +11,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/kafkaconn"
+	"github.com/reel/reel/internal/kafka/kafkaconn"
 )
 
 const defaultCommitsTopic = "_reel_commits"
 
 // A marker is the value of a record in the commits topic. It and the keys are
-// stored formats: see docs/kafka.md.
+// stored formats: see docs/connectors/kafka.md.
 type marker struct {
 	reel.Mark
 	Topic   string `json:"topic"`

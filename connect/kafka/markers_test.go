@@ -16,7 +16,7 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/connect/sqlite"
-	"github.com/reel/reel/internal/testenv"
+	"github.com/reel/reel/internal/test/testenv"
 )
 
 func newLedger(t testing.TB) *reel.Ledger {

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/kafkaconn"
+	"github.com/reel/reel/internal/kafka/kafkaconn"
 )
 
 // fetches reports whether a Read must fetch records. Offsets stand in for a count of records,

@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/testenv"
+	"github.com/reel/reel/internal/test/testenv"
 )
 
 func outline(t testing.TB, s *Source, want []reel.Range, records int) (string, error) {

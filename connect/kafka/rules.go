@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/kafkaconn"
+	"github.com/reel/reel/internal/kafka/kafkaconn"
 )
 
 // rules are what a topic asks of the records written to it.

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/kafkaconn"
+	"github.com/reel/reel/internal/kafka/kafkaconn"
 )
 
 // SourceOptions say what a [Source] reads.

@@ -9,7 +9,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/drivertest"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/xoptions"
 
-	"github.com/reel/reel/internal/testenv/errclass"
+	"github.com/reel/reel/internal/test/testenv/errclass"
 )
 
 // answering returns a database whose server gives these replies, one after the other.

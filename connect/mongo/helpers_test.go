@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/testenv"
-	"github.com/reel/reel/internal/testenv/mongotest"
+	"github.com/reel/reel/internal/test/testenv"
+	"github.com/reel/reel/internal/test/testenv/mongotest"
 )
 
 func must(t *testing.T, err error) {

@@ -15,14 +15,14 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/keyset"
+	"github.com/reel/reel/internal/cursor/keyset"
 )
 
 // CursorOptions say in which order documents are read, from where, and how far
 // behind the present. Cursor, Key and Time name nested fields with dots.
 type CursorOptions = keyset.Options
 
-// SourceOptions are the settings that docs/mongodb.md describes.
+// SourceOptions are the settings that docs/connectors/mongodb.md describes.
 type SourceOptions struct {
 	// Collection names a collection or a view.
 	Collection string

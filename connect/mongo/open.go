@@ -19,7 +19,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/connstring"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/address"
+	"github.com/reel/reel/internal/format/address"
 )
 
 // patience bounds connecting and each of the driver's heartbeats, unless the URL

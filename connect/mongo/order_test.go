@@ -12,8 +12,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/keyset"
-	"github.com/reel/reel/internal/testenv/mongotest"
+	"github.com/reel/reel/internal/cursor/keyset"
+	"github.com/reel/reel/internal/test/testenv/mongotest"
 )
 
 // sortable has values of every kind, some of which compare equal.

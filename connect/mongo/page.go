@@ -7,7 +7,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/input"
+	"github.com/reel/reel/internal/format/input"
 )
 
 // A page makes records of the documents of one scan, in buffers that it reuses.

@@ -10,8 +10,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/testenv"
-	"github.com/reel/reel/internal/testenv/mongotest"
+	"github.com/reel/reel/internal/test/testenv"
+	"github.com/reel/reel/internal/test/testenv/mongotest"
 	"github.com/reel/reel/reeltest"
 )
 

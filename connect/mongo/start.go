@@ -13,8 +13,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/keyset"
-	"github.com/reel/reel/internal/units"
+	"github.com/reel/reel/internal/cursor/keyset"
+	"github.com/reel/reel/internal/format/units"
 )
 
 // beginning returns where a new pipeline starts. The settings are text, so they

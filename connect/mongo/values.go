@@ -22,7 +22,7 @@ var (
 	errNotUTF8 = errors.New("its text is not valid UTF-8")
 )
 
-// An encoder writes BSON as the plain JSON that docs/mongodb.md describes.
+// An encoder writes BSON as the plain JSON that docs/connectors/mongodb.md describes.
 type encoder struct{ quoteDecimals bool }
 
 // document appends an object, or an array if the elements are not named.

@@ -6,7 +6,7 @@ import (
 	"net/url"
 	"testing"
 
-	"github.com/reel/reel/internal/testenv"
+	"github.com/reel/reel/internal/test/testenv"
 )
 
 // The guard against a silent server cancels a statement that it does not see.

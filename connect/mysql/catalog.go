@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/sqldb"
+	"github.com/reel/reel/internal/sql/sqldb"
 )
 
 var server = &sqldb.Dialect{

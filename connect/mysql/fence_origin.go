@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/reel/reel/internal/sqldb"
-	"github.com/reel/reel/internal/sqlsource"
+	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/sql/sqlsource"
 )
 
 func traceCursor(ctx context.Context, s *sqlsource.Subject) (sqlsource.Origin, error) {

@@ -16,10 +16,10 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
-	"github.com/reel/reel/internal/address"
-	"github.com/reel/reel/internal/mysqltls"
-	"github.com/reel/reel/internal/sqldb"
-	"github.com/reel/reel/internal/sqlerr"
+	"github.com/reel/reel/internal/format/address"
+	"github.com/reel/reel/internal/sql/mysqltls"
+	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/sql/sqlerr"
 )
 
 // Open returns a pool for a mysql:// or mariadb:// URL, which takes the driver's

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/testenv"
+	"github.com/reel/reel/internal/test/testenv"
 )
 
 // transport says how a URL connects, or why it does not.

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/reel/reel/internal/sqlsink"
+	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
 // sequenceDefault is how MariaDB shows a default that stores a sequence's numbers as they are.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
-	"github.com/reel/reel/internal/sqlerr"
-	"github.com/reel/reel/internal/sqlsink"
+	"github.com/reel/reel/internal/sql/sqlerr"
+	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
 const errRowTooLarge = 1118

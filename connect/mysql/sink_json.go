@@ -9,8 +9,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/reel/reel/internal/jsonrow"
-	"github.com/reel/reel/internal/sqlsink"
+	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
 // A documentConverter converts for MySQL's JSON type, which keeps a number as a

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/sqlsink"
+	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
 var _ sqlsink.Stages = (*sinkDialect)(nil)

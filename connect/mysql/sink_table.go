@@ -10,8 +10,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/reel/reel/internal/sqlerr"
-	"github.com/reel/reel/internal/sqlsink"
+	"github.com/reel/reel/internal/sql/sqlerr"
+	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
 func (*sinkDialect) CheckName(name string, ofColumn bool) error {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"database/sql"
 
-	"github.com/reel/reel/internal/sqldb"
-	"github.com/reel/reel/internal/sqlsource"
+	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/sql/sqlsource"
 )
 
 // lineage counts the statements of the whole server, as a TRUNCATE leaves no trace

@@ -11,8 +11,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/sqldb"
-	"github.com/reel/reel/internal/sqlsource"
+	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/sql/sqlsource"
 )
 
 // sourceField writes cursor values into statements as literals, since only a

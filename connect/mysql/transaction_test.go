@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/reel/reel/connect/mysql"
-	"github.com/reel/reel/internal/testenv"
+	"github.com/reel/reel/internal/test/testenv"
 )
 
 func must(t *testing.T, err error) {

@@ -11,9 +11,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/sqldb"
-	"github.com/reel/reel/internal/sqlsink"
-	"github.com/reel/reel/internal/testenv/jsongen"
+	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/sql/sqlsink"
+	"github.com/reel/reel/internal/test/testenv/jsongen"
 )
 
 var (

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/reel/reel/internal/sqldb"
-	"github.com/reel/reel/internal/sqlsource"
+	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/sql/sqlsource"
 )
 
 // fenceMargin covers a transaction that has its time and not yet its first lock.

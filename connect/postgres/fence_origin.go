@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reel/reel/internal/sqldb"
-	"github.com/reel/reel/internal/sqlsource"
+	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/sql/sqlsource"
 )
 
 // An originSurvey finds what sets a cursor, and notes the sequences that it draws from.

@@ -12,9 +12,9 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
-	"github.com/reel/reel/internal/address"
-	"github.com/reel/reel/internal/sqldb"
-	"github.com/reel/reel/internal/sqlerr"
+	"github.com/reel/reel/internal/format/address"
+	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/sql/sqlerr"
 )
 
 // Open returns a pool for a postgres:// or postgresql:// URL, which takes

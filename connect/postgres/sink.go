@@ -11,9 +11,9 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/sqldb"
-	"github.com/reel/reel/internal/sqlerr"
-	"github.com/reel/reel/internal/sqlsink"
+	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/sql/sqlerr"
+	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
 // SinkOptions say where and how a sink writes.

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reel/reel/internal/jsonrow"
-	"github.com/reel/reel/internal/sqlsink"
+	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
 // An interval has the server's three parts, without their limits.

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/reel/reel/internal/jsonrow"
-	"github.com/reel/reel/internal/sqlsink"
+	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
 var quotedEscapes = [256]byte{'"': '"', '\\': '\\'}

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/sqlerr"
-	"github.com/reel/reel/internal/sqlsink"
+	"github.com/reel/reel/internal/sql/sqlerr"
+	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
 const sequenceExhausted = "2200H"

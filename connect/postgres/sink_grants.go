@@ -4,8 +4,8 @@ import (
 	"context"
 	"database/sql"
 
-	"github.com/reel/reel/internal/sqldb"
-	"github.com/reel/reel/internal/sqlsink"
+	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
 var _ sqlsink.Grants = (*sinkDialect)(nil)

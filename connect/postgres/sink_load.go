@@ -14,8 +14,8 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/sqlerr"
-	"github.com/reel/reel/internal/sqlsink"
+	"github.com/reel/reel/internal/sql/sqlerr"
+	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
 // Load copies long runs, and sends the rest as scripts of many statements.

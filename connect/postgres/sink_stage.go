@@ -5,7 +5,7 @@ import (
 	"database/sql"
 	"strings"
 
-	"github.com/reel/reel/internal/sqlsink"
+	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
 var _ sqlsink.Stages = (*sinkDialect)(nil)

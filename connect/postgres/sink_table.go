@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/sqldb"
-	"github.com/reel/reel/internal/sqlsink"
+	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
 // unfitPart finds the table itself or a partition, at any depth, whose rows could part from their marker.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reel/reel/internal/sqldb"
+	"github.com/reel/reel/internal/sql/sqldb"
 )
 
 // A valueType is what the sink must know of a type to tell which values it holds.

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/sqlsource"
+	"github.com/reel/reel/internal/sql/sqlsource"
 )
 
 // valueEncoder returns the encoder for the text of the type with this typname,

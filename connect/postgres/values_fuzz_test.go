@@ -11,9 +11,9 @@ import (
 
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"github.com/reel/reel/internal/jsonrow"
-	"github.com/reel/reel/internal/sqldb"
-	"github.com/reel/reel/internal/testenv/jsongen"
+	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/test/testenv/jsongen"
 )
 
 // forSink returns the text that the sink sends for a value, in a column of a type.

@@ -7,9 +7,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/jsonrow"
-	"github.com/reel/reel/internal/keyset"
-	"github.com/reel/reel/internal/units"
+	"github.com/reel/reel/internal/cursor/keyset"
+	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/format/units"
 )
 
 // A bound lies just after, or just before, all rows whose cursors start with its

@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/sparkconn"
+	"github.com/reel/reel/internal/spark/sparkconn"
 )
 
 // partitionName is that of the source's one partition.

@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/input"
-	"github.com/reel/reel/internal/jsonrow"
-	"github.com/reel/reel/internal/sparkconn"
-	"github.com/reel/reel/internal/units"
+	"github.com/reel/reel/internal/format/input"
+	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/format/units"
+	"github.com/reel/reel/internal/spark/sparkconn"
 )
 
 // A recorder makes rows into records, each in the memory of the last.

@@ -5,7 +5,7 @@ import (
 	"io"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/sparkconn"
+	"github.com/reel/reel/internal/spark/sparkconn"
 )
 
 // A repeater gives a query's whole result again and again.

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/keyset"
-	"github.com/reel/reel/internal/sparkconn"
+	"github.com/reel/reel/internal/cursor/keyset"
+	"github.com/reel/reel/internal/spark/sparkconn"
 )
 
 // rows are a query's, in the order of its cursor. Every statement about them has a

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/handoff"
-	"github.com/reel/reel/internal/keyset"
+	"github.com/reel/reel/internal/cursor/keyset"
+	"github.com/reel/reel/internal/spark/handoff"
 )
 
 // A cursorSource reads a query by its cursor. It is the [keyset.Store] of its own paging.

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/sparkconn"
-	"github.com/reel/reel/internal/testenv"
+	"github.com/reel/reel/internal/spark/sparkconn"
+	"github.com/reel/reel/internal/test/testenv"
 	"github.com/reel/reel/reeltest"
 )
 

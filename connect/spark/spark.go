@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/keyset"
-	"github.com/reel/reel/internal/repeat"
-	"github.com/reel/reel/internal/sparkconn"
+	"github.com/reel/reel/internal/cursor/keyset"
+	"github.com/reel/reel/internal/cursor/repeat"
+	"github.com/reel/reel/internal/spark/sparkconn"
 )
 
 // A Connection says how to reach a Spark Connect server.

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/sparkconn"
+	"github.com/reel/reel/internal/spark/sparkconn"
 )
 
 // A span is the rows after from and up to each of until. An empty position is no limit.

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/reel/reel/internal/sqlsource"
+	"github.com/reel/reel/internal/sql/sqlsource"
 )
 
 // sourceFence waits for no writer. With one at a time, ids commit in order, and

@@ -17,7 +17,7 @@ import (
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 
-	"github.com/reel/reel/internal/sqldb"
+	"github.com/reel/reel/internal/sql/sqldb"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/connect/sqlite"
-	"github.com/reel/reel/internal/testenv"
+	"github.com/reel/reel/internal/test/testenv"
 )
 
 func check(t *testing.T, err error) {

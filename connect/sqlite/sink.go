@@ -10,8 +10,8 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/sqldb"
-	"github.com/reel/reel/internal/sqlsink"
+	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
 // SinkOptions say where and how a sink writes.

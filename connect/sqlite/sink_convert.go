@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/jsonrow"
-	"github.com/reel/reel/internal/sqldb"
-	"github.com/reel/reel/internal/sqlsink"
+	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
 // An affinity is what SQLite makes of a number, or of text that looks like one.

@@ -13,8 +13,8 @@ import (
 	"modernc.org/sqlite"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/jsonrow"
-	"github.com/reel/reel/internal/sqlsink"
+	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
 // Load goes row by row, which costs no round trip here.

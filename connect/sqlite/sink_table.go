@@ -9,7 +9,7 @@ import (
 
 	sqlite3 "modernc.org/sqlite/lib"
 
-	"github.com/reel/reel/internal/sqlsink"
+	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
 func (sinkDialect) CheckName(name string, ofColumn bool) error {

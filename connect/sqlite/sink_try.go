@@ -6,7 +6,7 @@ import (
 
 	"modernc.org/sqlite"
 
-	"github.com/reel/reel/internal/sqlsink"
+	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
 var _ interface {

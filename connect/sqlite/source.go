@@ -11,12 +11,12 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/sqldb"
-	"github.com/reel/reel/internal/sqlsource"
+	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/sql/sqlsource"
 )
 
 // SourceOptions name a source's Table or Query, its Cursor, and the rest of the
-// settings that docs/sql-source.md describes.
+// settings that docs/connectors/sql-source.md describes.
 type SourceOptions = sqlsource.Options
 
 // NewSource returns a source that reads rows in the order of a cursor. It

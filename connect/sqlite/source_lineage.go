@@ -5,8 +5,8 @@ import (
 	"database/sql"
 	"regexp"
 
-	"github.com/reel/reel/internal/sqldb"
-	"github.com/reel/reel/internal/sqlsource"
+	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/sql/sqlsource"
 )
 
 var (

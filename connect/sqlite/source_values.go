@@ -11,9 +11,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/sqldb"
-	"github.com/reel/reel/internal/sqlsource"
-	"github.com/reel/reel/internal/units"
+	"github.com/reel/reel/internal/format/units"
+	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/sql/sqlsource"
 )
 
 // valueEncoder writes a value that fits the column's declared type as that

@@ -11,9 +11,9 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/reel/reel/internal/sqldb"
-	"github.com/reel/reel/internal/testenv/jsongen"
-	"github.com/reel/reel/internal/units"
+	"github.com/reel/reel/internal/format/units"
+	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/test/testenv/jsongen"
 )
 
 // FuzzValues puts a value of each class in a column of each type, as SQLite allows.

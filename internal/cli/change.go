@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/cli/pipefile"
-	"github.com/reel/reel/internal/stdout"
+	"github.com/reel/reel/internal/cli/stdout"
+	"github.com/reel/reel/internal/pipefile"
 )
 
 // An operation is one way to alter a pipeline's history.

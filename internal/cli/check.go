@@ -13,10 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/cli/pipefile"
-	"github.com/reel/reel/internal/engine"
-	"github.com/reel/reel/internal/sqlsink"
-	"github.com/reel/reel/internal/stdout"
+	"github.com/reel/reel/internal/cli/stdout"
+	"github.com/reel/reel/internal/pipefile"
+	"github.com/reel/reel/internal/spark/engine"
+	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
 // A checkReport says whether a run would start, and on what terms.

@@ -18,8 +18,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/cli/pipefile"
-	"github.com/reel/reel/internal/config"
+	"github.com/reel/reel/internal/pipefile"
+	"github.com/reel/reel/internal/pipefile/config"
 )
 
 const defaultFile = "reel.yaml"

@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/reel/reel/internal/demo"
+	"github.com/reel/reel/internal/cli/demo"
 )
 
 func demoCommand() *cobra.Command {

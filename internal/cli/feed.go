@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reel/reel/internal/cli/pipefile"
 	jobfeed "github.com/reel/reel/internal/feed"
-	"github.com/reel/reel/internal/monitor"
+	"github.com/reel/reel/internal/http/monitor"
+	"github.com/reel/reel/internal/pipefile"
 )
 
 const mostTasks = 10_000
@@ -27,7 +27,7 @@ func feedCommand() *cobra.Command {
 Spark job. It prints steps and rewinds as JSON Lines, and after each waits for
 {"ack":STEP} on standard input. A step that was not acknowledged comes again.
 
-The clients for Python and Java speak this protocol; docs/feed.md defines it.`,
+The clients for Python and Java speak this protocol; docs/guides/feed.md defines it.`,
 		Example: `  reel feed
   reel feed orders.yaml --ranges --tasks 32`,
 		Args:              cobra.MaximumNArgs(1),

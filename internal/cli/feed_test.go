@@ -21,7 +21,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/reel/reel/connect/sqlite"
-	"github.com/reel/reel/internal/testenv"
+	"github.com/reel/reel/internal/test/testenv"
 )
 
 // A feedSite is a folder with a pipeline file and a table of three items, and the job's end of a feed there.
@@ -236,7 +236,7 @@ func TestFeedFollowsTheVectors(t *testing.T) {
 		all.WriteString(readText(t, path))
 		t.Run(filepath.Base(path), func(t *testing.T) { newFeedSite(t).play(readText(t, path)) })
 	}
-	samples := regexp.MustCompile(`(?m)^[<>] \{.*`).FindAllString(readText(t, "../../docs/feed.md"), -1)
+	samples := regexp.MustCompile(`(?m)^[<>] \{.*`).FindAllString(readText(t, "../../docs/guides/feed.md"), -1)
 	for _, sample := range samples {
 		if !strings.Contains(all.String(), sample) {
 			t.Errorf("the page has a line that no vector has: %s", sample)

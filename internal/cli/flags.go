@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/reel/reel/internal/units"
+	"github.com/reel/reel/internal/format/units"
 )
 
 // A textFlag hands its value to a function.

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/reel/reel/internal/monitor"
-	"github.com/reel/reel/internal/serve"
-	"github.com/reel/reel/internal/web"
+	"github.com/reel/reel/internal/http/monitor"
+	"github.com/reel/reel/internal/http/serve"
+	"github.com/reel/reel/internal/http/web"
 )
 
 // An httpFlag is the address that --http gives. The zero one serves nothing.

@@ -5,7 +5,7 @@ import (
 	"io"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/cli/pipefile"
+	"github.com/reel/reel/internal/pipefile"
 )
 
 // printPlan shows the plan of a rewind, a reset or a redo, which moves no position.

@@ -15,9 +15,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/compat"
 	jobfeed "github.com/reel/reel/internal/feed"
-	"github.com/reel/reel/internal/recordform"
+	"github.com/reel/reel/internal/format/recordform"
+	"github.com/reel/reel/internal/test/compat"
 	"github.com/reel/reel/series"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/recordform"
+	"github.com/reel/reel/internal/format/recordform"
 )
 
 func rejectsCommand() *cobra.Command {

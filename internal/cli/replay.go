@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/cli/pipefile"
-	"github.com/reel/reel/internal/engine"
-	"github.com/reel/reel/internal/recordform"
-	"github.com/reel/reel/internal/stdout"
+	"github.com/reel/reel/internal/cli/stdout"
+	"github.com/reel/reel/internal/format/recordform"
+	"github.com/reel/reel/internal/pipefile"
+	"github.com/reel/reel/internal/spark/engine"
 )
 
 func replayCommand() *cobra.Command {

@@ -15,10 +15,10 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/cli/pipefile"
-	"github.com/reel/reel/internal/monitor"
+	"github.com/reel/reel/internal/cli/stdout"
+	"github.com/reel/reel/internal/http/monitor"
+	"github.com/reel/reel/internal/pipefile"
 	"github.com/reel/reel/internal/pulse"
-	"github.com/reel/reel/internal/stdout"
 )
 
 type runner struct {

@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/reel/reel/internal/cli/pipefile"
+	"github.com/reel/reel/internal/pipefile"
 )
 
 func schemaCommand() *cobra.Command {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reel/reel/internal/cli/pipefile"
+	"github.com/reel/reel/internal/pipefile"
 	"github.com/reel/reel/series"
 )
 

@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/cli/pipefile"
-	"github.com/reel/reel/internal/input"
-	"github.com/reel/reel/internal/jsonrow"
+	"github.com/reel/reel/internal/format/input"
+	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/pipefile"
 )
 
 // A seriesInput is what the commands that write a series read.

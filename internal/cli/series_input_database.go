@@ -6,10 +6,10 @@ import (
 	"io"
 	"log/slog"
 
-	"github.com/reel/reel/internal/cli/pipefile"
-	"github.com/reel/reel/internal/input"
-	"github.com/reel/reel/internal/jsonrow"
-	"github.com/reel/reel/internal/sqlsource"
+	"github.com/reel/reel/internal/format/input"
+	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/pipefile"
+	"github.com/reel/reel/internal/sql/sqlsource"
 )
 
 // A databaseFeed reads a table or a query in the order of its times.

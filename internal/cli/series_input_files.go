@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/input"
+	"github.com/reel/reel/internal/format/input"
 )
 
 const standardInput = "-"

@@ -21,7 +21,7 @@ func readText(t *testing.T, path string) string {
 
 // TestSeriesPage runs the page's console blocks in order, on the files that it shows.
 func TestSeriesPage(t *testing.T) {
-	page := readText(t, "../../docs/series.md")
+	page := readText(t, "../../docs/guides/time-series.md")
 	var script, files strings.Builder
 	for _, file := range regexp.MustCompile("(?s)`([a-z.]+)`:\n\n```csv\n(.*?)```").FindAllStringSubmatch(page, -1) {
 		fmt.Fprintf(&files, "-- %s --\n%s", file[1], file[2])

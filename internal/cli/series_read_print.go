@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/csvout"
-	"github.com/reel/reel/internal/recordform"
+	"github.com/reel/reel/internal/format/csvout"
+	"github.com/reel/reel/internal/format/recordform"
 )
 
 // A lineFormat appends a record as a line, or nothing if it fails.

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/monitor"
+	"github.com/reel/reel/internal/http/monitor"
 	"github.com/reel/reel/series"
 )
 

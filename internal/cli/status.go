@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/cli/pipefile"
+	"github.com/reel/reel/internal/pipefile"
 )
 
 // A statusReport is the ledger's status with what the source adds to it.

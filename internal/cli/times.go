@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/units"
+	"github.com/reel/reel/internal/format/units"
 )
 
 const timeForms = "RFC 3339, a date, '2026-01-09 14:05' or -2h"

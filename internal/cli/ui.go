@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reel/reel/internal/cli/pipefile"
-	"github.com/reel/reel/internal/monitor"
+	"github.com/reel/reel/internal/http/monitor"
+	"github.com/reel/reel/internal/pipefile"
 )
 
 func uiCommand() *cobra.Command {

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/web"
+	"github.com/reel/reel/internal/http/web"
 )
 
 // A pageChange is a change from the page. It is spelled as a command line and read

@@ -10,10 +10,10 @@ import (
 	"sync"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/cli/pipefile"
-	"github.com/reel/reel/internal/monitor"
+	"github.com/reel/reel/internal/http/monitor"
+	"github.com/reel/reel/internal/http/web"
+	"github.com/reel/reel/internal/pipefile"
 	"github.com/reel/reel/internal/pulse"
-	"github.com/reel/reel/internal/web"
 )
 
 // A pagePipeline is a pipeline file on the page. It stays connected to the ledger.

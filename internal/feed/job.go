@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/handoff"
+	"github.com/reel/reel/internal/spark/handoff"
 )
 
 // identity stands in ledgers, so it never changes.

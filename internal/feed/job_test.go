@@ -11,9 +11,9 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/connect/sqlite"
-	"github.com/reel/reel/internal/handoff"
-	"github.com/reel/reel/internal/sqlsource"
-	"github.com/reel/reel/internal/testenv"
+	"github.com/reel/reel/internal/spark/handoff"
+	"github.com/reel/reel/internal/sql/sqlsource"
+	"github.com/reel/reel/internal/test/testenv"
 )
 
 func must(t *testing.T, err error) {

@@ -13,7 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/recordform"
+	"github.com/reel/reel/internal/format/recordform"
 )
 
 const (

@@ -1,10 +1,10 @@
 // Package feed hands a pipeline's steps to another program, the job, as lines of
-// JSON. docs/feed.md defines the protocol, and clients/vectors has samples of it.
+// JSON. docs/guides/feed.md defines the protocol, and clients/vectors has samples of it.
 package feed
 
 import (
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/handoff"
+	"github.com/reel/reel/internal/spark/handoff"
 )
 
 // version rises only with a change that a job could not ignore, as it can a new field.

@@ -1,4 +1,4 @@
-// Package limit defines how large reel's inputs may be. docs/limits.md states
+// Package limit defines how large reel's inputs may be. docs/reference/limits.md states
 // each figure, and a test holds that page to them.
 package limit
 

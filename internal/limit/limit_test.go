@@ -9,7 +9,7 @@ import (
 )
 
 func TestPageStatesTheLimits(t *testing.T) {
-	page, err := os.ReadFile("../../docs/limits.md")
+	page, err := os.ReadFile("../../docs/reference/limits.md")
 	if err != nil {
 		t.Fatal(err)
 	}

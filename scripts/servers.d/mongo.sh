@@ -33,7 +33,7 @@ start_server() {
 		--setParameter diagnosticDataCollectionEnabled=false --setParameter shutdownTimeoutMillisForSignaledShutdown=0
 	await_log 'Waiting for connections'
 	# The package has no shell.
-	quietly go -C "$scripts/.." run ./internal/testenv/mongotest/setup "127.0.0.1:$port" "$user" "$password"
+	quietly go -C "$scripts/.." run ./internal/test/testenv/mongotest/setup "127.0.0.1:$port" "$user" "$password"
 }
 
 print_env() {

@@ -9,7 +9,7 @@ ROOT = Path(__file__).resolve().parents[3]
 
 
 def page_block(language):
-    page = (ROOT / "docs/feed.md").read_text()
+    page = (ROOT / "docs/guides/feed.md").read_text()
     return re.search(f"```{language}\n(.*?)```", page, re.DOTALL)[1]
 
 

@@ -7,7 +7,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.OptionalLong;
 
-/** Takes the steps of a reel pipeline through {@code reel feed}, whose flags are its options. See docs/feed.md. */
+/** Takes the steps of a reel pipeline through {@code reel feed}, whose flags are its options. See docs/guides/feed.md. */
 public final class Feed {
     /** The job's code for a step or a rewind. */
     @FunctionalInterface

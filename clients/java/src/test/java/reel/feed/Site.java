@@ -16,7 +16,7 @@ abstract class Site {
     String file;
 
     static String pageBlock(String language) throws Exception {
-        return Files.readString(Path.of("../../docs/feed.md")).split("```" + language + "\n")[1].split("```")[0];
+        return Files.readString(Path.of("../../docs/guides/feed.md")).split("```" + language + "\n")[1].split("```")[0];
     }
 
     static List<Step> drain(Feed feed) throws Exception {

@@ -1,0 +1,200 @@
+package config
+
+import (
+	"encoding"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/goccy/go-yaml/ast"
+
+	"github.com/reel/reel/internal/limit"
+	"github.com/reel/reel/internal/pipefile/quoting"
+)
+
+// Names returns the settings of the struct that v points to.
+func Names(v any) []string {
+	var names []string
+	for _, field := range settingsOf(v) {
+		names = append(names, field.Tag.Get("yaml"))
+	}
+	return names
+}
+
+func settingsOf(v any) []reflect.StructField {
+	return slices.DeleteFunc(reflect.VisibleFields(reflect.TypeOf(v).Elem()), func(f reflect.StructField) bool {
+		return f.Tag.Get("yaml") == ""
+	})
+}
+
+// Decode fills the struct that into points to, and refuses settings it lacks.
+// A field's tags describe its setting:
+//
+//	yaml:"name"       what it is called
+//	required:"hint"   it must be given; the hint says with what
+//	enum:"a,b"        the values it may take
+//	doc:"sentence"    what an editor says about it: see [SchemaOf]
+//
+// A field is a string, a positive int or float64, a []string (for which one
+// string will do), a [Section], an [encoding.TextUnmarshaler], or a struct of
+// such fields. A struct that also takes text is a switch: true, false, or its
+// fields, which imply true. A setting with no value counts as left out.
+// A struct with settings that hold code is [Coded].
+func (s Section) Decode(into any) error {
+	known := Names(into)
+	for _, e := range s.entries {
+		if !slices.Contains(known, e.key) {
+			return s.Unknown(e.key, known)
+		}
+	}
+	return s.Pick(into)
+}
+
+// Pick is like Decode, but passes over the settings that the struct lacks.
+func (s Section) Pick(into any) error {
+	for _, setting := range settingsOf(into) {
+		key, field := setting.Tag.Get("yaml"), reflect.ValueOf(into).Elem().FieldByIndex(setting.Index)
+		if e, found := s.find(key); found && e.value.Type() != ast.NullType {
+			if err := s.decode(e, field, setting.Tag, languageOf(into, key)); errors.As(err, new(*Error)) {
+				return err
+			} else if err != nil {
+				return s.Errorf(key, "%w", err)
+			}
+		}
+		if hint := setting.Tag.Get("required"); hint != "" && field.IsZero() {
+			return s.missing(key, hint, Names(into))
+		}
+	}
+	return nil
+}
+
+// A language gives that of a setting's value, or of the item that comes after before.
+type language func(before []string) *quoting.Language
+
+func languageOf(settings any, key string) language {
+	return func(before []string) *quoting.Language {
+		if coded, ok := settings.(Coded); ok {
+			return coded.Language(key, before)
+		}
+		return nil
+	}
+}
+
+// missing blames a misspelling of the required setting, if there is one.
+func (s Section) missing(key, hint string, known []string) error {
+	for _, e := range s.entries {
+		if !slices.Contains(known, e.key) && Nearest(e.key, []string{key}) != "" {
+			return s.Unknown(e.key, []string{key})
+		}
+	}
+	return s.Errorf(key, "missing: give %s", hint)
+}
+
+func (s Section) decode(e entry, field reflect.Value, tag reflect.StructTag, in language) (err error) {
+	target := field.Addr().Interface()
+	unmarshaler, takesText := target.(encoding.TextUnmarshaler)
+	if field.Kind() == reflect.Struct && (!takesText || e.value.Type() == ast.MappingType && len(Names(target)) > 0) {
+		section, err := s.doc.section(s.qualify(e.key), e.line, e.value)
+		if err != nil {
+			return err
+		}
+		if later, ok := target.(*Section); ok {
+			*later = section
+			return nil
+		}
+		if takesText {
+			if err := unmarshaler.UnmarshalText([]byte("true")); err != nil {
+				return err
+			}
+		}
+		return section.Decode(target)
+	}
+	if list, ok := target.(*[]string); ok {
+		*list, err = s.doc.list(e.value, in)
+		return err
+	}
+	text, err := s.doc.scalar(e.value, in(nil))
+	if err != nil {
+		return err
+	}
+	if enum := tag.Get("enum"); enum != "" && !slices.Contains(strings.Split(enum, ","), text) {
+		return notAmong(enum)
+	}
+	if takesText {
+		return unmarshaler.UnmarshalText([]byte(text))
+	}
+	return setScalar(target, text)
+}
+
+func notAmong(enum string) error {
+	return fmt.Errorf("must be one of %s", strings.ReplaceAll(enum, ",", ", "))
+}
+
+var (
+	errNotWhole  = errors.New("must be a whole number from 1 to 2147483647, in digits alone")
+	errNotNumber = errors.New("must be a number above 0, such as 1000 or 0.5")
+)
+
+func setScalar(target any, text string) (err error) {
+	digits := strings.ReplaceAll(strings.TrimSpace(text), "_", "")
+	switch target := target.(type) {
+	case *string:
+		*target = text
+	case *int:
+		if *target, err = strconv.Atoi(digits); err != nil || *target <= 0 || *target > math.MaxInt32 {
+			return errNotWhole
+		}
+	case *float64:
+		if *target, err = strconv.ParseFloat(digits, 64); err != nil || !(*target > 0) || math.IsInf(*target, 0) {
+			return errNotNumber
+		}
+	default:
+		panic(fmt.Sprintf("config: a setting cannot have type %T", target))
+	}
+	return nil
+}
+
+func (d *document) list(node ast.Node, in language) ([]string, error) {
+	items := []ast.Node{node}
+	if sequence, ok := node.(*ast.SequenceNode); ok {
+		items = sequence.Values
+	}
+	var list []string
+	for _, item := range items {
+		item, err := d.resolve(item)
+		if err != nil {
+			return nil, err
+		}
+		text, err := d.scalar(item, in(list))
+		if errors.Is(err, errNotScalar) || err == nil && text == "" {
+			return nil, errors.New("must be one value that is not empty, or a list such as [a, b]")
+		} else if err != nil {
+			return nil, err
+		}
+		list = append(list, text)
+	}
+	return list, nil
+}
+
+var errNotScalar = errors.New("must be a single value: put 'quotes' around one that starts with { or [ or holds a colon")
+
+// scalar returns a value as it was typed, so that a table named 007 or true
+// keeps its name, with variables expanded.
+func (d *document) scalar(node ast.Node, in *quoting.Language) (string, error) {
+	var text string
+	switch n := node.(type) {
+	case *ast.LiteralNode:
+		text = n.Value.Value
+	case *ast.StringNode, *ast.IntegerNode, *ast.FloatNode, *ast.BoolNode, *ast.InfinityNode, *ast.NanNode:
+		text = n.GetToken().Value
+	default:
+		return "", errNotScalar
+	}
+	text, err := expand(text, in, limit.PipelineValues-d.text)
+	d.text += len(text)
+	return text, err
+}

@@ -1,0 +1,121 @@
+package pipefile
+
+import (
+	"cmp"
+	"context"
+	"crypto/x509"
+	"encoding/json"
+	"encoding/pem"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/reel/reel"
+	"github.com/reel/reel/internal/format/address"
+	"github.com/reel/reel/internal/kafka/kafkaconn"
+	"github.com/reel/reel/internal/spark/handoff"
+)
+
+var jaasEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`)
+
+// sparkAccess says how Spark's Kafka source or sink reaches the cluster, and
+// returns the URL's topic. Certificates travel as text, since the executors lack the files.
+func (s *kafkaConnection) sparkAccess(f *File) (access handoff.Reading, topic string, err error) {
+	u, err := address.Parse(s.URL)
+	if err != nil {
+		return access, "", err
+	}
+	seeds := append(strings.FieldsFunc(u.Host, func(r rune) bool { return r == ',' }), s.Brokers...)
+	for i, seed := range seeds {
+		if !strings.Contains(seed[strings.LastIndexByte(seed, ']')+1:], ":") {
+			seeds[i] += ":9092"
+		}
+	}
+	options, secrets := map[string]string{"kafka.bootstrap.servers": strings.Join(seeds, ",")}, map[string]string{}
+	access, topic = handoff.Reading{Format: handoff.Kafka, Options: options, Secrets: secrets}, strings.Trim(u.Path, "/")
+	protocol := "PLAINTEXT"
+	if s.TLS.on {
+		protocol, err = "SSL", s.TLS.forJava(f, options, secrets)
+	}
+	if password, ok := u.User.Password(); ok {
+		mechanism, module := cmp.Or(s.SASL, "plain"), "scram.ScramLoginModule"
+		if mechanism == "plain" {
+			module = "plain.PlainLoginModule"
+		}
+		protocol, options["kafka.sasl.mechanism"] = "SASL_"+protocol, strings.ToUpper(mechanism)
+		secrets["kafka.sasl.jaas.config"] = fmt.Sprintf(`org.apache.kafka.common.security.%s required username="%s" password="%s";`,
+			module, jaasEscapes.Replace(u.User.Username()), jaasEscapes.Replace(password))
+	}
+	options["kafka.security.protocol"] = protocol
+	return access, topic, err
+}
+
+// forJava writes the certificates anew, so that a key kept in the same file stays out of options.
+func (s *tlsSettings) forJava(f *File, options, secrets map[string]string) error {
+	config, err := s.config(f)
+	if err != nil {
+		return err
+	}
+	const certificate = "CERTIFICATE"
+	armour := func(kind string, der []byte) string {
+		return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
+	}
+	if s.CA != "" {
+		text, err := os.ReadFile(f.path(s.CA))
+		if err != nil {
+			return withoutPath(err)
+		}
+		options["kafka.ssl.truststore.type"] = "PEM"
+		for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+			if block.Type == certificate {
+				options["kafka.ssl.truststore.certificates"] += armour(certificate, block.Bytes)
+			}
+		}
+	}
+	for _, pair := range config.Certificates {
+		key, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)
+		if err != nil {
+			return err
+		}
+		options["kafka.ssl.keystore.type"], secrets["kafka.ssl.keystore.key"] = "PEM", armour("PRIVATE KEY", key)
+		for _, der := range pair.Certificate {
+			options["kafka.ssl.keystore.certificate.chain"] += armour(certificate, der)
+		}
+	}
+	return nil
+}
+
+func (s *kafkaSource) locator(f *File) (handoff.Locator, error) {
+	access, topic, err := s.sparkAccess(f)
+	return func(_ context.Context, ranges []reel.Range, tasks int) (handoff.Reading, error) {
+		if len(ranges) == 0 {
+			first := kafkaconn.Partition{Topic: cmp.Or(slices.Concat([]string{topic}, s.Topics)...)}
+			ranges = []reel.Range{{Partition: first.String(), From: "0", Until: "0"}}
+		}
+		type offsets map[string]map[int32]int64
+		assigned, from, until := map[string][]int32{}, offsets{}, offsets{}
+		for _, r := range ranges {
+			p, _ := kafkaconn.ParsePartition(r.Partition)
+			if assigned[p.Topic] == nil {
+				from[p.Topic], until[p.Topic] = map[int32]int64{}, map[int32]int64{}
+			}
+			assigned[p.Topic] = append(assigned[p.Topic], p.Number)
+			from[p.Topic][p.Number], _ = r.From.Int()
+			until[p.Topic][p.Number], _ = r.Until.Int()
+		}
+		reading := access
+		reading.Options = map[string]string{
+			"kafka.isolation.level": "read_committed", "failOnDataLoss": "true", "includeHeaders": "true",
+			"minPartitions": strconv.Itoa(max(tasks, 1)),
+		}
+		maps.Copy(reading.Options, access.Options)
+		for name, value := range map[string]any{"assign": assigned, "startingOffsets": from, "endingOffsets": until} {
+			text, _ := json.Marshal(value) // maps of numbers cannot fail
+			reading.Options[name] = string(text)
+		}
+		return reading, nil
+	}, err
+}

@@ -1,0 +1,36 @@
+package pipefile
+
+import (
+	"io"
+
+	"github.com/reel/reel"
+	"github.com/reel/reel/internal/sql/sqlsource"
+)
+
+func isDatabase(c *connector) bool { return c.database != nil }
+
+// IsDatabase reports whether text starts as the URL of a SQL database.
+func IsDatabase(text string) bool {
+	_, err := connectorFor(text, isDatabase)
+	return err == nil
+}
+
+// OpenRows returns a source for the whole of a table or a query, outside any
+// pipeline, and what to close after it. It does not connect. Every error is a
+// [RequestError].
+func OpenRows(url, table, query string) (reel.Source, io.Closer, error) {
+	c, err := connectorFor(url, isDatabase)
+	if err != nil {
+		return nil, nil, RequestError{err}
+	}
+	db, err := c.database.open(url)
+	if err != nil {
+		return nil, nil, RequestError{err}
+	}
+	source, err := c.database.newSource(db, sqlsource.Options{Table: table, Query: query, Repeat: true})
+	if err != nil {
+		db.Close()
+		return nil, nil, RequestError{err}
+	}
+	return source, db, nil
+}

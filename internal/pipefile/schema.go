@@ -1,0 +1,101 @@
+package pipefile
+
+import (
+	"encoding"
+	"encoding/json"
+	"io"
+	"regexp"
+	"strings"
+
+	"github.com/reel/reel/internal/pipefile/config"
+)
+
+// WriteSchema writes the JSON Schema of a pipeline file. It knows each setting's
+// name and form, and leaves it to [Load] to say which ones go together.
+func WriteSchema(out io.Writer) error {
+	definitions := config.Schema{}
+	file := config.SchemaOf(&fileSettings{}).With(config.Schema{"$schema": "http://json-schema.org/draft-07/schema#", "definitions": definitions})
+	file.Setting("ledger").With(urlSchema(isDatabase))
+	file.Setting("source").With(sources.schema(definitions))
+	file.Setting("sink").With(sinks.schema(definitions))
+	file.Setting("engine").Setting("url").With(config.Schema{"examples": sparkConnector.prefixes})
+
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(file)
+}
+
+// unknownKind matches a URL whose start is left to a variable.
+const unknownKind = `^[^:]*\$\{`
+
+// schema describes a source or a sink, and adds each kind's settings to definitions.
+func (r role[T]) schema(definitions config.Schema) config.Schema {
+	var rules, kinds []config.Schema
+	when := func(url string, then config.Schema) {
+		rules = append(rules, config.Schema{"then": then, "if": config.Schema{
+			"required": []string{"url"}, "properties": config.Schema{"url": config.Schema{"type": "string", "pattern": url}},
+		}})
+	}
+	for _, c := range connectors {
+		if !r.fits(&c) {
+			continue
+		}
+		name := c.kind + "-" + r.name
+		kind := config.Schema{"$ref": "#/definitions/" + name}
+		if definitions[name] == nil {
+			definitions[name], kinds = config.SchemaOf(r.settings(&c)()), append(kinds, kind)
+		}
+		when(startsWith(c.prefixes), kind)
+	}
+	when(unknownKind, config.Schema{"anyOf": kinds})
+
+	section := config.SchemaOf(&location{})
+	section.Setting("url").With(urlSchema(r.fits))
+	return section.With(config.Schema{"additionalProperties": true, "allOf": rules})
+}
+
+func urlSchema(fits func(*connector) bool) config.Schema {
+	var prefixes []string
+	for _, c := range connectors {
+		if fits(&c) {
+			prefixes = append(prefixes, c.prefixes...)
+		}
+	}
+	_, fault := connectorFor("", fits)
+	return config.Schema{"type": "string", "pattern": startsWith(prefixes) + "|" + unknownKind, "patternErrorMessage": fault.Error(), "examples": prefixes}
+}
+
+func startsWith(prefixes []string) string {
+	quoted := make([]string, len(prefixes))
+	for i, prefix := range prefixes {
+		quoted[i] = regexp.QuoteMeta(prefix)
+	}
+	return "^(" + strings.Join(quoted, "|") + ")"
+}
+
+// textSchema gives an editor the words with which the setting itself refuses nonsense.
+func textSchema(setting encoding.TextUnmarshaler, pattern string) config.Schema {
+	return config.Text(pattern, setting.UnmarshalText([]byte("?")).Error())
+}
+
+func (*onOff) Schema() config.Schema {
+	return textSchema(new(onOff), `^(true|false)$`).With(config.Schema{"type": []string{"boolean", "string"}})
+}
+
+func (*tlsSettings) Schema() config.Schema { return new(onOff).Schema() }
+
+func (*duration) Schema() config.Schema {
+	return textSchema(new(duration), `^([0-9.]+(ns|us|µs|ms|s|m|h|d))+$`)
+}
+
+func (*lag) Schema() config.Schema {
+	return config.Schema{"anyOf": []config.Schema{new(duration).Schema(), {"const": 0}}}
+}
+
+func (*stepSize) Schema() config.Schema {
+	return textSchema(new(stepSize), `^[0-9.]+ *([KkMmGg][Ii]?)?[Bb]?$`).With(config.Schema{"type": []string{"integer", "string"}, "minimum": 1})
+}
+
+func (*kafkaStart) Schema() config.Schema {
+	return config.Schema{"type": []string{"string", "number"}, "examples": []string{"earliest", "latest", "-2h"}}
+}

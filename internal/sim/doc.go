@@ -1,3 +1,0 @@
-// Package sim holds only tests: a seeded simulation of the real pipeline loop
-// over the real ledger SQL, described in docs/simulation.md.
-package sim

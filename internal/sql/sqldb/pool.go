@@ -1,0 +1,99 @@
+package sqldb
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/reel/reel"
+	"github.com/reel/reel/internal/sql/sqlerr"
+)
+
+// ConnectTimeout bounds connecting, unless the URL sets another limit.
+const ConnectTimeout = 5 * time.Second
+
+// IdleTransactionTimeout is how long a server lets a frozen worker hold its locks.
+// Others can wait twice as long: a worker's step and its heartbeat may both be
+// queued for the ledger's lock, and each one's time starts when it gets it.
+const IdleTransactionTimeout = 20 * time.Second
+
+// A Connector gives a driver's own connections, and errors that say what to do.
+type Connector struct {
+	driver.Connector
+	// Address names the server in errors. It holds no password.
+	Address string
+	// Timeout bounds Connect, if it is not zero.
+	Timeout time.Duration
+	// Prepare, if set, runs on each new connection.
+	Prepare func(ctx context.Context, conn driver.Conn) error
+	// Advise returns what to do about a failure that waiting cannot mend, and its cause.
+	Advise func(err error) (advice string, cause error)
+}
+
+// Pool returns a pool of the connector's connections.
+func (c Connector) Pool() *sql.DB {
+	db := sql.OpenDB(c)
+	// A pipeline reads, writes and keeps its ledger at once, every interval.
+	db.SetMaxIdleConns(4)
+	db.SetConnMaxIdleTime(time.Minute)
+	return db
+}
+
+// Connect implements [driver.Connector].
+func (c Connector) Connect(ctx context.Context) (driver.Conn, error) {
+	conn, err := c.connect(ctx)
+	if err == nil || ctx.Err() != nil {
+		return conn, err
+	}
+	advice, cause := c.Advise(err)
+	if advice != "" {
+		return nil, reel.Permanent(fmt.Errorf("cannot connect to %s: %w: %s", c.Address, oneLine{cause}, advice))
+	}
+	const unreachable = "check the host and port, and that the server is running"
+	var network *net.OpError
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		// Not wrapped: it would read as the end of the caller's own context.
+		return nil, sqlerr.Passing(fmt.Errorf("cannot connect to %s: no answer in time: %s", c.Address, unreachable))
+	case errors.As(cause, &network):
+		return nil, sqlerr.Passing(fmt.Errorf("cannot connect to %s: %w: %s", c.Address, network.Err, unreachable))
+	}
+	return nil, fmt.Errorf("cannot connect to %s: %w", c.Address, oneLine{cause})
+}
+
+func (c Connector) connect(ctx context.Context) (driver.Conn, error) {
+	if c.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, c.Timeout)
+		defer cancel()
+	}
+	conn, err := c.Connector.Connect(ctx)
+	if err != nil || c.Prepare == nil {
+		return conn, err
+	}
+	if err := c.Prepare(ctx, conn); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+type oneLine struct{ error }
+
+func (e oneLine) Error() string { return strings.Join(strings.Fields(e.error.Error()), " ") }
+func (e oneLine) Unwrap() error { return e.error }
+
+type readingKey struct{}
+
+// OnlyReading marks work that must not create a missing database file.
+func OnlyReading(ctx context.Context) context.Context {
+	return context.WithValue(ctx, readingKey{}, true)
+}
+
+// IsOnlyReading reports whether ctx comes from [OnlyReading].
+func IsOnlyReading(ctx context.Context) bool { return ctx.Value(readingKey{}) != nil }

@@ -1,0 +1,139 @@
+package sqlsink
+
+import (
+	"encoding/json"
+	"io"
+	"math/big"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"time"
+
+	"github.com/reel/reel"
+	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/test/testenv/jsongen"
+)
+
+func converted(c reel.Column, text string) (string, error) {
+	const earlier = "T cell" // converters append to a row's other cells
+	out, err := Standard(c)([]byte(earlier), &jsonrow.Value{Kind: jsonrow.String, Text: []byte(text)})
+	return strings.TrimPrefix(string(out), earlier), err
+}
+
+var (
+	numeral      = regexp.MustCompile(`^-?\d+(\.\d+)?(?:[eE]([-+]?\d+))?$`)
+	plainNumeral = regexp.MustCompile(`^-?\d+(\.\d+)?$`)
+)
+
+// FuzzNumbers holds that a column takes a number if and only if it fits, and unchanged.
+func FuzzNumbers(f *testing.F) {
+	for _, seed := range []string{"0", "-0.0", "007", "19.90", "1e3", "-12345678E-4", "0.10000000000000001", "9223372036854775808", "1e1001", "1 OR 1", "NaN"} {
+		f.Add(seed, uint8(6), uint8(2))
+	}
+	f.Fuzz(func(t *testing.T, text string, whole, scale uint8) {
+		var exact *big.Rat
+		if parts := numeral.FindStringSubmatch(text); parts != nil {
+			if exponent, _ := strconv.Atoi(parts[2]); -longestExponent <= exponent && exponent <= longestExponent {
+				exact, _ = new(big.Rat).SetString(text)
+			}
+		}
+		check := func(c reel.Column, fits bool) {
+			out, err := converted(c, text)
+			if stored, _ := new(big.Rat).SetString(out); (err == nil) != fits || fits && (!plainNumeral.MatchString(out) && out != text || stored.Cmp(exact) != 0) {
+				t.Fatalf("%q became %q in %+v: %v", text, out, c, err)
+			}
+		}
+		power := func(n int) *big.Rat {
+			return new(big.Rat).SetInt(new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil))
+		}
+		check(reel.Column{Type: reel.TypeInteger}, exact != nil && exact.IsInt())
+		if !IsNonFinite([]byte(text)) {
+			check(reel.Column{Type: reel.TypeDecimal, Precision: 1 + int(whole) + int(scale), Scale: int(scale)},
+				exact != nil && new(big.Rat).Mul(exact, power(int(scale))).IsInt() && new(big.Rat).Abs(exact).Cmp(power(1+int(whole))) < 0)
+		}
+		if exact != nil {
+			float, _ := exact.Float64()
+			back, finite := new(big.Rat).SetString(strconv.FormatFloat(float, 'e', -1, 64))
+			if want := finite && back.Cmp(exact) == 0; FitsFloat([]byte(text)) != want || want && !SpellsFloat([]byte(text)) {
+				t.Fatalf("%q reads back from a float as %v", text, float)
+			}
+		}
+	})
+}
+
+var isoTime = regexp.MustCompile(`^(\d{4})-(\d\d)-(\d\d)(?:[T ](\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?:Z|([-+]\d\d)(?::?(\d\d))?)?)?$`)
+
+// FuzzTimes compares with the instant that the text's fields add up to.
+func FuzzTimes(f *testing.F) {
+	for _, seed := range []string{"2021-01-31", "2021-01-31 09:30", "2021-01-31T09:30:00.123456789-0330", "0000-01-01T00:00:00+01", "2021-02-30", "now"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		got, err := converted(reel.Column{Type: reel.TypeTimestampTZ}, text)
+		if _, refused := time.Parse(time.RFC3339, text); err != nil && refused != nil {
+			return
+		}
+		parts := isoTime.FindStringSubmatch(text)
+		if parts == nil {
+			t.Fatalf("%q became %q", text, got)
+		}
+		n := func(digits string) int { n, _ := strconv.Atoi(digits); return n }
+		offset := 60*n(parts[8]) + n((parts[8] + "+")[:1]+parts[9])
+		want := time.Date(n(parts[1]), time.Month(n(parts[2])), n(parts[3]), n(parts[4]), n(parts[5])-offset, n(parts[6]), n((parts[7] + "000000000")[:9]), time.UTC)
+		if got != want.Format("2006-01-02 15:04:05.999999999") {
+			t.Fatalf("%q became %q, %v; want %v", text, got, err, want)
+		}
+	})
+}
+
+var unescapeStream = strings.NewReplacer(`\\`, `\`, `\t`, "\t", `\n`, "\n", `\r`, "\r", `\0`, "\x00")
+
+// FuzzStream reads the text for COPY and LOAD DATA as their manuals say.
+func FuzzStream(f *testing.F) {
+	jsongen.Seeds(f)
+	f.Add([]byte(`"\\.\r\n\\."`))
+	f.Fuzz(func(t *testing.T, value []byte) {
+		if !jsonrow.Valid(value) {
+			return
+		}
+		target := &Target{Table: new(sqldb.Table), exists: true, byName: map[string]*Column{}}
+		for i, c := range []reel.Column{{Name: "text", Type: reel.TypeText}, {Name: "json", Type: reel.TypeJSON}} {
+			target.columns = append(target.columns, &Column{Column: &sqldb.Column{Column: c, Nullable: true}, place: i, convert: Standard(c)})
+			target.byName[c.Name] = target.columns[i]
+		}
+		record := reel.Record{Value: slices.Concat([]byte(`{"json":`), value, []byte(`,"text":`), value, []byte("}"))}
+		var rows Rows
+		var stream Stream
+		if rows.start(target, &reel.Batch{Records: []reel.Record{record, record}}, true); rows.Shape == nil {
+			if json.Valid(record.Value) { // or else it is too deep
+				t.Fatal(rows.rejects)
+			}
+			return
+		}
+		stream.Start(t.Context(), &rows, true)
+		text, _ := io.ReadAll(iotest.HalfReader(&stream))
+
+		var want [2]any
+		if v, raw := jsongen.Read(t, value), strings.TrimSpace(string(value)); v != nil {
+			want = [2]any{raw, raw}
+			if _, isString := v.(string); isString {
+				want[0] = v
+			}
+		}
+		var got []any
+		for line := range strings.Lines(string(text)) {
+			for cell := range strings.SplitSeq(line, "\t") {
+				if got = append(got, unescapeStream.Replace(cell)); cell == `\N` {
+					got[len(got)-1] = nil
+				}
+			}
+		}
+		if !slices.Equal(got, []any{want[0], want[1], "0\n", want[0], want[1], "1\n"}) || strings.ContainsAny(string(text), "\r\x00") {
+			t.Fatalf("%q is read as %q, want %q", text, got, want)
+		}
+	})
+}

@@ -1,0 +1,166 @@
+package sqlsink
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/reel/reel"
+	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/sql/sqlerr"
+)
+
+// A Counter numbers the rows that give its column no value.
+type Counter struct {
+	Column *Column
+	// Sequence is a name for a statement. It is empty if the server moves the
+	// counter past the values that rows bring.
+	Sequence string
+	// Min and Max bound the numbers that it gives, and Increment is their distance.
+	Min, Max, Increment int64
+	// Denied is set if the user may not move the sequence.
+	Denied error
+}
+
+// Counters is the part of a [Dialect] that knows about serial columns.
+type Counters interface {
+	// Counters returns those of a table that exists.
+	Counters(ctx context.Context, conn *sql.Conn, t *Target) ([]Counter, error)
+	// Advance makes a sequence give only numbers past this one. It never moves it back.
+	Advance(ctx context.Context, conn *sql.Conn, c *Counter, past int64) error
+	// Exhausted says what to do if the counter has run out, given the error of a
+	// row that drew on it. Otherwise it returns "".
+	Exhausted(ctx context.Context, conn *sql.Conn, t *Target, c *Counter, cause error) (advice string, err error)
+}
+
+// A reach is what a step's rows have done with a counter's column.
+type reach struct {
+	// furthest is the last number, in the counter's order, that a row has brought.
+	furthest       int64
+	brought, drawn bool
+}
+
+func (r *reach) include(c *Counter, n int64) {
+	if n >= c.Min && n <= c.Max && (!r.brought || (n > r.furthest) == (c.Increment > 0)) {
+		r.furthest, r.brought = n, true
+	}
+}
+
+// noteCounters adds the present row to the reaches.
+func (r *Rows) noteCounters() {
+	for i := range r.Target.counters {
+		c := &r.Target.counters[i]
+		switch {
+		case c.Sequence == "":
+		case r.present[c.Column.place] == 0:
+			r.reaches[i].drawn = true
+		case r.byColumn[c.Column.place].Kind != jsonrow.Null:
+			if n, err := strconv.ParseInt(string(r.byColumn[c.Column.place].Text), 10, 64); err == nil {
+				r.reaches[i].include(c, n)
+			}
+		}
+	}
+}
+
+// checkCounters fails if a sequence has to move and may not.
+func (r *Rows) checkCounters() error {
+	for i, reach := range r.reaches {
+		if denied := r.Target.counters[i].Denied; reach.brought && denied != nil {
+			return reel.Permanent(denied)
+		}
+	}
+	return nil
+}
+
+// advanceCounters moves the sequences past the rows. No rollback undoes that, so
+// it comes last, but before COMMIT: a crash must not leave one behind its rows.
+func (s *sink) advanceCounters(ctx context.Context, conn *sql.Conn) error {
+	if err := s.rows.checkCounters(); err != nil {
+		return err
+	}
+	for i, reach := range s.rows.reaches {
+		if !reach.brought {
+			continue
+		}
+		if err := s.dialect.Advance(ctx, conn, &s.rows.Target.counters[i], reach.furthest); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// mixesNumbers reports whether some of the batch's rows bring a number and others
+// draw one, which may be the same. It leaves the reaches of the whole batch.
+func (s *sink) mixesNumbers(t *Target, b *reel.Batch) bool {
+	if !slices.ContainsFunc(t.counters, func(c Counter) bool { return c.Sequence != "" }) {
+		return false
+	}
+	for s.rows.start(t, b, true); s.rows.Shape != nil; {
+		s.rows.Next()
+	}
+	return slices.ContainsFunc(s.rows.reaches, func(r reach) bool { return r.brought && r.drawn })
+}
+
+// blameCounter returns a write's failure, or else that a counter has run out. The
+// servers tell of that as of a bad row or a full disk.
+func (s *sink) blameCounter(ctx context.Context, t *Target, b *reel.Batch, failure error) error {
+	if _, answered := sqlerr.AnswerIn(failure); len(t.counters) == 0 || !answered && !isRejects(failure) {
+		return failure
+	}
+	var suspects reel.Rejects
+	if !errors.As(failure, &suspects) {
+		for i := range b.Records {
+			suspects = append(suspects, reel.Reject{Index: i, Cause: failure})
+		}
+	}
+	var parser jsonrow.Parser
+	for _, c := range t.counters {
+		sets := func(f jsonrow.Field) bool {
+			named, _ := t.match(f.Name)
+			return named == c.Column && f.Kind != jsonrow.Null
+		}
+		i := slices.IndexFunc(suspects, func(r reel.Reject) bool {
+			fields, err := parser.Object(b.Records[r.Index].Value)
+			return err == nil && !slices.ContainsFunc(fields, sets)
+		})
+		if i < 0 {
+			continue
+		}
+		var advice string
+		err := s.session(ctx, func(ctx context.Context, conn *sql.Conn) (err error) {
+			advice, err = s.dialect.Exhausted(ctx, conn, t, &c, suspects[i].Cause)
+			return err
+		})
+		if err != nil && isRejects(failure) && !reel.IsPermanent(err) {
+			return err // an outage makes no reject
+		} else if advice != "" {
+			return reel.Permanent(fmt.Errorf("column %q has run out of numbers: %s, and run again", c.Column.Name, advice))
+		}
+	}
+	return failure
+}
+
+// stageReaches finds in a stage what [Rows.noteCounters] finds in records.
+func (s *sink) stageReaches(ctx context.Context, conn *sql.Conn, stage *Stage) error {
+	for i := range s.rows.reaches {
+		c := &s.rows.Target.counters[i]
+		place := slices.IndexFunc(stage.Fields, func(f Field) bool { return f.Column.Name == c.Column.Name })
+		if place < 0 || c.Sequence == "" {
+			continue
+		}
+		var low, high sql.NullInt64
+		err := conn.QueryRowContext(ctx, fmt.Sprintf("SELECT MIN(n), MAX(n) FROM (SELECT CAST(%s AS DECIMAL(65)) AS n FROM %s WHERE %s IS NULL) s WHERE n BETWEEN %d AND %d",
+			stage.Fields[place].Staged, stage.Quoted, DeleteColumn, c.Min, c.Max)).Scan(&low, &high)
+		if err != nil {
+			return err
+		}
+		if low.Valid {
+			s.rows.reaches[i].include(c, low.Int64)
+			s.rows.reaches[i].include(c, high.Int64)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,265 @@
+package sqlsink
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/reel/reel"
+	"github.com/reel/reel/internal/format/jsonrow"
+)
+
+// mostColumns is a limit that all three servers allow.
+const mostColumns = 1000
+
+// prepareTable looks at the table afresh, and creates it or adds the columns
+// that the batch needs, as far as the options allow.
+func (s *sink) prepareTable(ctx context.Context, conn *sql.Conn, b *reel.Batch) error {
+	if err := s.look(ctx, conn); err != nil {
+		return err
+	}
+	if !s.target.hasMarkers {
+		// Not made again here: the next claim compares what is left with the ledger.
+		return fmt.Errorf("table %s is gone", markersTable)
+	}
+	if err := s.checkDropped(ctx, conn, reel.Mark{ID: b.Mark.ID, Step: s.since}); err != nil {
+		return err
+	}
+	if t := s.target; !t.exists {
+		columns := t.missingColumns(b)
+		if len(columns) == 0 {
+			return nil
+		}
+		ddl, err := s.createStatements(t, columns)
+		if err != nil {
+			return err
+		}
+		if err := s.change(ctx, conn, ddl, func(t *Target) bool { return t.exists }); err != nil {
+			return s.blameFields(b, columns, err)
+		}
+	}
+	if s.options.NewFields != addFields {
+		return nil
+	}
+	missing := s.target.missingColumns(b)
+	for i, c := range missing {
+		added := func(t *Target) bool { _, known := t.match([]byte(c.Name)); return known }
+		if err := s.change(ctx, conn, []string{s.addStatement(s.target, c)}, added); err != nil {
+			return s.blameFields(b, missing[i:i+1], err)
+		}
+	}
+	return nil
+}
+
+// blameFields returns the failure to make some columns. If the table had no room
+// for them, it rejects the records that bring the last few; the rest may then fit.
+func (s *sink) blameFields(b *reel.Batch, columns []NewColumn, failure error) error {
+	if s.dialect.Fault(failure) != Refused {
+		return failure
+	}
+	if len(b.Columns) > 0 { // every record has them
+		return reel.Permanent(failure)
+	}
+	var rejects reel.Rejects
+	var parser jsonrow.Parser
+	cause := fmt.Errorf("the table has no room for so many columns: gather fields into one object, or make it yourself with narrower types: %w", errors.Unwrap(failure))
+	last := columns[len(columns)*9/10:]
+	for i := range b.Records {
+		fields, _ := parser.Object(b.Records[i].Value) // a bad record brings no column
+		if place := slices.IndexFunc(fields, func(f jsonrow.Field) bool { return slices.ContainsFunc(last, named(string(f.Name))) }); place >= 0 {
+			rejects = append(rejects, reel.Reject{Index: i, Field: string(fields[place].Name), Cause: cause})
+		}
+	}
+	return rejects
+}
+
+func named(name string) func(NewColumn) bool {
+	return func(c NewColumn) bool { return strings.EqualFold(c.Name, name) }
+}
+
+// define runs DDL, and shows it beside an error.
+func (s *sink) define(ctx context.Context, conn *sql.Conn, ddl []string) error {
+	for _, statement := range ddl {
+		if err := s.dialect.Define(ctx, conn, statement); err != nil {
+			return notDefined(ddl, err)
+		}
+	}
+	return nil
+}
+
+func notDefined(ddl []string, cause error) error {
+	return fmt.Errorf("%w: mend that, or adapt this and run it yourself: %s", cause, strings.Join(ddl, "; "))
+}
+
+// change runs DDL and looks again. If the change is then done, an error only
+// means that another process made it first.
+func (s *sink) change(ctx context.Context, conn *sql.Conn, ddl []string, done func(*Target) bool) error {
+	failure := s.transact(ctx, conn, s.dialect.Begin(reel.Mark{}, false), func() error { return s.define(ctx, conn, ddl) })
+	err := s.look(ctx, conn)
+	switch {
+	case err == nil && done(s.target):
+		return nil
+	case failure != nil:
+		return failure
+	case err != nil:
+		return err
+	}
+	return reel.Permanent(fmt.Errorf("the catalog does not show the result of %s: check the name and the user's grants", ddl[0]))
+}
+
+func (s *sink) addStatement(t *Target, c NewColumn) string {
+	c.Key = 0
+	return fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s %s", t.Quoted, s.server.Quote(c.Name), s.dialect.ColumnType(c, 0))
+}
+
+// createStatements makes the source's key the primary key only for upserts: a
+// rewind or an updated row brings an insert-only table the same key again.
+func (s *sink) createStatements(t *Target, columns []NewColumn) ([]string, error) {
+	names := s.options.Key
+	if len(names) == 0 && t.Upsert {
+		for _, c := range slices.SortedFunc(slices.Values(columns), func(a, b NewColumn) int { return a.Key - b.Key }) {
+			if c.Key > 0 {
+				names = append(names, c.Name)
+			}
+		}
+		if len(names) == 0 {
+			return nil, reel.Permanent(fmt.Errorf("table %q does not exist, and upsert needs a key to create it: set key", t.Name))
+		}
+	}
+	for i := range columns {
+		columns[i].Key = 0
+	}
+	var key, definitions []string
+	for _, name := range names {
+		i := slices.IndexFunc(columns, named(name))
+		if i < 0 {
+			if err := t.checkColumnName(name); err != nil {
+				return nil, reel.Permanent(fmt.Errorf("cannot create table %q with the key %q: %w: rename the field in a transform", t.Name, name, err))
+			}
+			return nil, reel.Permanent(fmt.Errorf("cannot create table %q: the records have no field %q: correct key", t.Name, name))
+		}
+		key = append(key, s.server.Quote(columns[i].Name))
+		columns[i].Key = len(key)
+	}
+	for _, c := range columns {
+		if c.Key > 0 && c.Inferred && c.Type == reel.TypeDecimal && !c.fractional && c.Places <= 18 {
+			c.Type = reel.TypeInteger // a key of whole numbers stays one
+		}
+		definition := s.server.Quote(c.Name) + " " + s.dialect.ColumnType(c, len(key))
+		if c.Key > 0 {
+			definition += " NOT NULL"
+		}
+		definitions = append(definitions, definition)
+	}
+	indexed := ""
+	if !t.Upsert || s.options.StepColumn != "" {
+		definitions = append(definitions, s.server.Quote(t.stepName)+" BIGINT")
+	}
+	if !t.Upsert {
+		indexed = s.server.Quote(t.stepName)
+	}
+	if len(key) > 0 {
+		definitions = append(definitions, "PRIMARY KEY ("+strings.Join(key, ", ")+")")
+	}
+	return s.dialect.CreateTable(t.TableName, definitions, indexed), nil
+}
+
+// missingColumns returns columns for the batch's fields that the table lacks.
+func (t *Target) missingColumns(b *reel.Batch) []NewColumn {
+	if len(b.Columns) > 0 {
+		return t.declaredColumns(b.Columns)
+	}
+	var (
+		parser  jsonrow.Parser
+		columns []NewColumn
+		places  = map[string]int{} // in columns; -1 for a field that gets none
+	)
+	for i := range b.Records {
+		fields, _ := parser.Object(b.Records[i].Value) // a bad record is rejected later
+		for _, field := range fields {
+			place, seen := places[string(field.Name)]
+			if !seen {
+				name := string(field.Name)
+				place = slices.IndexFunc(columns, named(name))
+				if place < 0 && t.needsColumn(name) && len(t.columns)+len(columns) < mostColumns-1 {
+					place = len(columns)
+					columns = append(columns, NewColumn{Column: reel.Column{Name: name}, Inferred: true})
+				}
+				places[name] = place
+			}
+			if place >= 0 {
+				columns[place].widen(&field.Value)
+			}
+		}
+	}
+	for i := range columns {
+		if columns[i].Type == "" {
+			columns[i].Type = reel.TypeText
+		}
+	}
+	return columns
+}
+
+func (t *Target) declaredColumns(source []reel.Column) []NewColumn {
+	var columns []NewColumn
+	for _, c := range source {
+		if c.System != t.system {
+			c.Native = ""
+		}
+		if t.needsColumn(c.Name) {
+			columns = append(columns, NewColumn{Column: c})
+		}
+	}
+	return columns
+}
+
+func (t *Target) needsColumn(field string) bool {
+	_, known := t.match([]byte(field))
+	return !known && t.checkColumnName(field) == nil
+}
+
+func (t *Target) checkColumnName(field string) error {
+	if field == "" || strings.ContainsRune(field, 0) {
+		return errors.New("a name cannot be empty or hold NUL")
+	}
+	return t.dialect.CheckName(field, true)
+}
+
+// noColumn is the cause for a field that has no column.
+func (t *Target) noColumn(field string) error {
+	if err := t.checkColumnName(field); err != nil {
+		return fmt.Errorf("no column can have that name, as %w: rename the field in a transform, or set new_fields to ignore", err)
+	}
+	return t.lacking
+}
+
+// widen makes the column's type one that also holds v.
+func (c *NewColumn) widen(v *jsonrow.Value) {
+	var fits reel.ColumnType
+	switch v.Kind {
+	case jsonrow.Null:
+		return
+	case jsonrow.True, jsonrow.False:
+		fits = reel.TypeBoolean
+	case jsonrow.String:
+		fits = reel.TypeText
+	case jsonrow.Object, jsonrow.Array:
+		fits = reel.TypeJSON
+	case jsonrow.Number:
+		fits = reel.TypeDecimal
+		if n, ok := parseNumber(v.Text); ok {
+			c.BeyondFloat = c.BeyondFloat || !FitsInt64(v.Text) && !FitsFloat(v.Text)
+			c.Places = max(c.Places, n.wholeDigits(), n.fractionDigits())
+			c.fractional = c.fractional || n.fractionDigits() > 0
+		}
+	}
+	switch {
+	case c.Type == "", c.Type == fits, fits == reel.TypeJSON:
+		c.Type = fits
+	case c.Type != reel.TypeJSON:
+		c.Type = reel.TypeText
+	}
+}

@@ -1,0 +1,93 @@
+package sqlsink
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strings"
+
+	"github.com/reel/reel"
+	"github.com/reel/reel/internal/sql/sqldb"
+)
+
+// Grants is the part of a [Dialect] whose server has users. It changes nothing,
+// and answers false only if the server would certainly refuse.
+type Grants interface {
+	// MayCreate reports whether the user may create the table, which is missing.
+	MayCreate(ctx context.Context, conn *sql.Conn, name sqldb.TableName) (bool, error)
+	// MayWrite reports whether the user may INSERT into or UPDATE the table.
+	MayWrite(ctx context.Context, conn *sql.Conn, verb string, name sqldb.TableName, column string) (bool, error)
+}
+
+// checkGrants refuses a user who could not write the first step.
+func (s *sink) checkGrants(ctx context.Context, t *Target, setup []string) error {
+	grants, ok := s.dialect.(Grants)
+	if !ok {
+		return nil
+	}
+	type need struct {
+		verb, column string
+		table        sqldb.TableName
+		exists       bool
+	}
+	needs := []need{{"INSERT", "step", t.markers(), t.hasMarkers}, {"INSERT", t.plainColumn(), t.TableName, t.exists}}
+	if t.Upsert && len(t.columns) > len(t.Key) {
+		needs = append(needs, need{"UPDATE", t.plainColumn(), t.TableName, true})
+	}
+	return s.session(ctx, func(ctx context.Context, conn *sql.Conn) error {
+		var faults []string
+		creates := true
+		for _, n := range needs {
+			var allowed bool
+			var err error
+			if !n.exists {
+				allowed, err = grants.MayCreate(ctx, conn, n.table)
+				creates = creates && allowed
+			} else if allowed, err = grants.MayWrite(ctx, conn, n.verb, n.table, n.column); !allowed {
+				faults = append(faults, fmt.Sprintf("this user lacks a right: GRANT %s ON %s to it", n.verb, s.server.QuoteTable(n.table)))
+			}
+			if err != nil {
+				return err
+			}
+		}
+		if !creates {
+			faults = append(faults, "this user may not CREATE tables: let this user do so, or run it yourself: "+strings.Join(setup, "; "))
+		}
+		if faults == nil {
+			return nil
+		}
+		return reel.Permanent(fmt.Errorf("permission denied: %s", strings.Join(faults, "; ")))
+	})
+}
+
+// plainColumn names a column that records can set, outside the key if there is one.
+func (t *Target) plainColumn() (name string) {
+	for _, c := range t.columns {
+		if !c.Generated && (name == "" || !c.IsKey) {
+			name = c.Name
+		}
+	}
+	return name
+}
+
+// CheckCreation fails if the table of a sink that [New] made is missing, and its
+// user may not create it.
+func CheckCreation(ctx context.Context, made reel.Sink) error {
+	s := made.(*sink)
+	grants, ok := s.dialect.(Grants)
+	if !ok {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.session(ctx, func(ctx context.Context, conn *sql.Conn) error {
+		if err := s.look(ctx, conn); err != nil || s.target.exists {
+			return err
+		}
+		allowed, err := grants.MayCreate(ctx, conn, s.target.TableName)
+		if err == nil && !allowed {
+			err = fmt.Errorf("this user may not CREATE tables in %q: grant that, or choose another database", s.target.Schema)
+		}
+		return err
+	})
+}

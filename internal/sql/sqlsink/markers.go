@@ -1,0 +1,186 @@
+package sqlsink
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/reel/reel"
+	"github.com/reel/reel/internal/sql/sqldb"
+)
+
+// The markers' table is a stored format, described in docs/connectors/sql-sink.md. It
+// stands in the schema of the table whose steps it marks.
+const (
+	markersTable   = "reel_commits"
+	stateCommitted = "committed"
+	stateAborted   = "aborted" // a tombstone: it keeps the key from a late writer
+	// statePruned is a row whose step is -N. It stands for the markers before step
+	// N, which have been removed.
+	statePruned = "pruned"
+	// stateKept says that the table had rows at a reset that went on from them.
+	stateKept = "kept"
+	// stateStrays lists keys that a step found to differ from their rows'.
+	stateStrays = "strays"
+	longestName = 255
+	// noTable is the step column of a marker that was written while the table was missing.
+	noTable = "(no table)"
+
+	// MarkerIndex lists the columns of the index that finds the newest marker.
+	MarkerIndex = "destination, state, pipeline, step"
+)
+
+// noteID is the pipeline_id of a row that is no marker. It takes no step's key, and is not pruned.
+func noteID(id, state string) string { return id + " " + state }
+
+// MarkerColumns defines reel_commits, given a server's types for short text, for
+// text of any length, and for a time that defaults to now.
+func MarkerColumns(short, long, now string) string {
+	return "pipeline_id " + short + " NOT NULL, step BIGINT NOT NULL, state " + short + " NOT NULL, pipeline " + short +
+		" NOT NULL, destination " + short + " NOT NULL, step_column " + short + " NOT NULL, epoch BIGINT NOT NULL, replaces BIGINT NOT NULL, detail " +
+		long + " NOT NULL, written_at " + now + ", PRIMARY KEY (pipeline_id, step)"
+}
+
+// markerSQL fills in the table's name and the server's placeholders.
+func (s *sink) markerSQL(query string) string {
+	parts := strings.Split(query, "?")
+	for i := range parts[:len(parts)-1] {
+		parts[i] += s.server.Placeholder(i + 1)
+	}
+	return strings.Replace(strings.Join(parts, ""), markersTable, s.server.QuoteTable(s.target.markers()), 1)
+}
+
+// insertMarker waits for any open transaction that has inserted the same key.
+func (s *sink) insertMarker(ctx context.Context, conn *sql.Conn, m reel.Mark, state string) (inserted bool, err error) {
+	if utf8.RuneCountInString(m.Pipeline) > longestName {
+		return false, reel.Permanent(fmt.Errorf("the pipeline's name is longer than %d characters: shorten it", longestName))
+	}
+	stepColumn := ""
+	switch t := s.target; {
+	case !t.exists:
+		stepColumn = noTable
+	case !t.Upsert && t.step != nil:
+		stepColumn = t.step.Name
+	}
+	result, err := conn.ExecContext(ctx, s.dialect.InsertIfAbsent(s.markerSQL(
+		"INSERT INTO reel_commits (pipeline_id, step, state, pipeline, destination, step_column, epoch, replaces, detail) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")),
+		m.ID, m.Step, state, m.Pipeline, s.target.Name, stepColumn, m.Epoch, m.Replaces, m.Detail)
+	if err != nil {
+		return false, err
+	}
+	sqldb.Heard(ctx)
+	n, err := result.RowsAffected()
+	return n == 1, err
+}
+
+// readMarker returns the marker that a clause selects, or the zero Mark for a tombstone.
+func (s *sink) readMarker(ctx context.Context, conn *sql.Conn, clause string, args ...any) (m reel.Mark, err error) {
+	var state string
+	err = conn.QueryRowContext(ctx, s.markerSQL("SELECT pipeline_id, step, state, pipeline, epoch, replaces, detail FROM reel_commits WHERE "+clause), args...).
+		Scan(&m.ID, &m.Step, &state, &m.Pipeline, &m.Epoch, &m.Replaces, &m.Detail)
+	if err == nil && state != stateCommitted && state != stateAborted {
+		err = reel.Permanent(fmt.Errorf("the marker of step %d in %s has the unknown state %q: upgrade reel", m.Step, markersTable, state))
+	}
+	if err != nil || state != stateCommitted {
+		return reel.Mark{}, err
+	}
+	return m, nil
+}
+
+// prepareMarkers looks at the destination afresh, and creates reel_commits if it is missing.
+func (s *sink) prepareMarkers(ctx context.Context, conn *sql.Conn) error {
+	if err := s.look(ctx, conn); err != nil || s.target.hasMarkers {
+		return err
+	}
+	return s.change(ctx, conn, s.dialect.CreateMarkers(s.target.markers()), func(t *Target) bool { return t.hasMarkers })
+}
+
+// Begin implements [reel.Resolver].
+func (s *sink) Begin(ctx context.Context, m reel.Mark) (newest reel.Mark, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	err = s.patiently(ctx, "a lock on "+markersTable, func(ctx context.Context, conn *sql.Conn) error {
+		if err := s.prepareMarkers(ctx, conn); err != nil {
+			return err
+		}
+		if m.Since > 0 {
+			s.since = m.Since
+			if err := s.checkDropped(ctx, conn, reel.Mark{ID: m.ID, Step: m.Since}); err != nil {
+				return err
+			}
+		}
+		if err := s.loadStrays(ctx, conn, m); err != nil {
+			return err
+		}
+		newest, err = s.readMarker(ctx, conn, "destination = ? AND state = ? AND pipeline = ? ORDER BY step DESC LIMIT 1",
+			s.target.Name, stateCommitted, m.Pipeline)
+		if errors.Is(err, sql.ErrNoRows) {
+			return nil
+		}
+		return err
+	})
+	s.held = newest
+	return newest, err
+}
+
+// checkHeld fails if the last marker that this sink saw is gone. A pool reconnects
+// unnoticed to a server that was restored or failed over, and a step written
+// there would hide from the next claim that earlier ones are missing.
+func (s *sink) checkHeld(ctx context.Context, conn *sql.Conn) error {
+	if s.held.Step == 0 {
+		return nil
+	}
+	held, err := s.settled(ctx, conn, s.held.ID, s.held.Step)
+	if err == nil && !held {
+		return fmt.Errorf("the marker of step %d is gone from %s", s.held.Step, markersTable)
+	}
+	return err
+}
+
+// settled reports whether a step has a marker or a tombstone, or has been pruned.
+func (s *sink) settled(ctx context.Context, conn *sql.Conn, id string, step int64) (bool, error) {
+	found, err := s.anyMarker(ctx, conn, "pipeline_id = ? AND step = ?", id, step)
+	if found || err != nil {
+		return found, err
+	}
+	return s.anyMarker(ctx, conn, "pipeline_id = ? AND step < ?", id, -step)
+}
+
+func (s *sink) anyMarker(ctx context.Context, conn *sql.Conn, clause string, args ...any) (bool, error) {
+	err := conn.QueryRowContext(ctx, s.markerSQL("SELECT 1 FROM reel_commits WHERE "+clause+" LIMIT 1"), args...).Scan(new(int))
+	if errors.Is(err, sql.ErrNoRows) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Resolve implements [reel.Resolver].
+func (s *sink) Resolve(ctx context.Context, m reel.Mark) (reel.Mark, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.settle(ctx, m, stateAborted)
+}
+
+// settle stores a marker unless its key is taken, and returns what the key then holds.
+func (s *sink) settle(ctx context.Context, m reel.Mark, state string) (stored reel.Mark, err error) {
+	reason := fmt.Sprintf("an open transaction that may be writing step %d to table %q", m.Step, s.options.Table)
+	err = s.patiently(ctx, reason, func(ctx context.Context, conn *sql.Conn) error {
+		if err := s.prepareMarkers(ctx, conn); err != nil {
+			return err
+		}
+		return s.transact(ctx, conn, s.dialect.Begin(m, true), func() error {
+			if _, err := s.insertMarker(ctx, conn, m, state); err != nil {
+				return err
+			}
+			stored, err = s.readMarker(ctx, conn, "pipeline_id = ? AND step = ?", m.ID, m.Step)
+			return err
+		})
+	})
+	if err != nil {
+		return reel.Mark{}, err
+	}
+	return stored, nil
+}

@@ -1,0 +1,261 @@
+// Package sqlsink writes steps into a SQL table, exactly once. A connector
+// adds a [Dialect].
+//
+// A step is one transaction that starts with its marker. The rows go in by the
+// dialect's fastest way; only if the server refuses something does a second
+// transaction go through them one by one, to tell which.
+package sqlsink
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/reel/reel"
+	"github.com/reel/reel/internal/sql/sqldb"
+)
+
+// Options say where and how a sink writes.
+type Options struct {
+	// Table is "orders" or "shop.orders". A missing one is created.
+	Table string
+	// Upsert makes a record update the row with its key, and a tombstone delete it.
+	Upsert bool
+	// Key names the columns of a unique index, by default the primary key. It is
+	// also the primary key of a table that the sink creates.
+	Key []string
+	// NewFields says what a field without a column does: "fail" (the default)
+	// rejects the record, "add" adds a column, and "ignore" drops the field.
+	NewFields string
+	// StepColumn gets each row's step number, which undo and redo need. The
+	// default is _reel_step, where the table has it.
+	StepColumn string
+	// Round lets a column outside the key round a number or a time that has more
+	// digits than it keeps. By default the record is a reject.
+	Round bool
+}
+
+const (
+	defaultStepColumn = "_reel_step"
+	addFields         = "add"
+	ignoreFields      = "ignore"
+)
+
+type sink struct {
+	db      *sql.DB
+	server  *sqldb.Dialect
+	dialect Dialect
+	options Options
+
+	mu     sync.Mutex // guards the dialect and all below
+	target *Target    // as last seen; nil before the first look
+	rows   Rows
+	// held is the newest marker that the sink has read or written.
+	held reel.Mark
+	// since is the first step whose rows the table must still hold.
+	since int64
+	// path and file are those of a database that is a file, when it was first seen.
+	path string
+	file fs.FileInfo
+}
+
+var _ interface {
+	reel.Cascader
+	reel.Describer
+	reel.Resetter
+	reel.Resolver
+	reel.MarkerKeeper
+	reel.Trier
+	reel.Undoer
+} = (*sink)(nil)
+
+// New checks the options and returns a sink. It does not connect.
+func New(db *sql.DB, server *sqldb.Dialect, dialect Dialect, o Options) (reel.Sink, error) {
+	switch {
+	case db == nil:
+		return nil, errors.New("a SQL sink needs a database")
+	case strings.TrimSpace(o.Table) == "":
+		return nil, errors.New("a SQL sink needs a table")
+	case strings.EqualFold(sqldb.SplitName(o.Table).Name, markersTable):
+		return nil, fmt.Errorf("%s holds reel's markers: choose another table", markersTable)
+	case !slices.Contains([]string{"", "fail", addFields, ignoreFields}, o.NewFields):
+		return nil, fmt.Errorf("new_fields is %q: use fail, add or ignore", o.NewFields)
+	}
+	for i, name := range o.Key {
+		if name == "" || slices.Contains(o.Key[:i], name) {
+			return nil, fmt.Errorf("key %q must name each column once", o.Key)
+		}
+	}
+	o.Key = slices.Clone(o.Key)
+	return &sink{db: db, server: server, dialect: dialect, options: o, rows: Rows{round: o.Round}}, nil
+}
+
+// Describe implements [reel.Describer].
+func (s *sink) Describe(ctx context.Context, source reel.SourceInfo) (info reel.SinkInfo, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t, err := s.lookWithoutCreating(ctx)
+	if err != nil {
+		return info, err
+	}
+	if info, err = s.describe(t, source); err != nil {
+		return info, err
+	}
+	return info, s.checkGrants(ctx, t, info.Setup)
+}
+
+func (s *sink) describe(t *Target, source reel.SourceInfo) (reel.SinkInfo, error) {
+	info := reel.SinkInfo{Identity: t.identity(), Upserts: t.Upsert, Warnings: t.narrowings(source.Columns)}
+	for _, from := range source.Columns {
+		c, known := t.match([]byte(from.Name))
+		if !known && !t.ignoresUnknown && !t.needsColumn(from.Name) {
+			return info, reel.Permanent(fmt.Errorf("the source has a column %q: %w", from.Name, t.noColumn(from.Name)))
+		}
+		if i := slices.IndexFunc(t.counters, func(counter Counter) bool { return counter.Column == c && counter.Denied != nil }); i >= 0 {
+			return info, reel.Permanent(t.counters[i].Denied)
+		}
+	}
+	if !t.hasMarkers {
+		info.Setup = s.dialect.CreateMarkers(t.markers())
+	}
+	columns := t.declaredColumns(source.Columns)
+	switch {
+	case !t.exists && (len(columns) > 0 || s.options.Upsert && len(s.options.Key) == 0):
+		ddl, err := s.createStatements(t, columns)
+		info.Setup = append(info.Setup, ddl...)
+		return info, err
+	case !t.exists:
+		info.Setup = append(info.Setup, fmt.Sprintf("-- table %s is created from the fields of the first step", t.Quoted))
+	case s.options.NewFields == addFields:
+		for _, c := range columns {
+			info.Setup = append(info.Setup, s.addStatement(t, c))
+		}
+	case s.options.NewFields != ignoreFields && len(columns) > 0:
+		return info, reel.Permanent(fmt.Errorf("the source has a column %q: %w", columns[0].Name, t.lacking))
+	}
+	return info, nil
+}
+
+// errStale ends an attempt that met a field which the table, as last seen, lacks.
+var errStale = errors.New("the table may have changed")
+
+// Write implements [reel.Sink]. It trusts what it last saw of the table until
+// something goes wrong, and looks again before it blames a record.
+func (s *sink) Write(ctx context.Context, b *reel.Batch) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	defer s.rows.release()
+	err := s.write(ctx, b)
+	return s.failure(ctx, s.target, b, err)
+}
+
+// write gives each attempt a session of its own, as a refusal can cost the connection.
+func (s *sink) write(ctx context.Context, b *reel.Batch) error {
+	attempt := func(load loader, fresh bool) error {
+		return s.session(ctx, func(ctx context.Context, conn *sql.Conn) error { return s.commit(ctx, conn, b, load, fresh) })
+	}
+	// After a batch with unknown fields, the next is likely to have them too.
+	known, err := s.target, errStale
+	if known != nil && known.exists && !s.rows.metUnknown {
+		if err = attempt(s.dialect.Load, false); !errors.Is(err, errStale) && !s.refused(err) && !reel.IsPermanent(err) {
+			return err
+		}
+	}
+	prepared := false
+	err = s.session(ctx, func(ctx context.Context, conn *sql.Conn) error {
+		if err := s.prepareTable(ctx, conn, b); err != nil {
+			return err
+		}
+		if prepared = true; errors.Is(err, errStale) || !reflect.DeepEqual(known.Table, s.target.Table) || !s.refused(err) && !isRejects(err) {
+			return s.commit(ctx, conn, b, s.dialect.Load, true)
+		}
+		return err
+	})
+	if !prepared || !s.refused(err) {
+		return err
+	}
+	if s.mixesNumbers(s.target, b) {
+		if err := s.session(ctx, s.advanceCounters); err != nil {
+			return err
+		}
+		if err := attempt(s.dialect.Load, true); !s.refused(err) {
+			return err
+		}
+	}
+	return attempt(s.dialect.Sift, true)
+}
+
+// failure returns what to report for the error of a write or a trial.
+func (s *sink) failure(ctx context.Context, t *Target, b *reel.Batch, err error) error {
+	if err != nil && t != nil {
+		err = s.blameCounter(ctx, t, b, err)
+	}
+	if err != nil && !isRejects(err) {
+		return fmt.Errorf("write to table %q: %w", s.options.Table, err)
+	}
+	return err
+}
+
+func isRejects(err error) bool { return errors.As(err, new(reel.Rejects)) }
+
+func (s *sink) refused(err error) bool {
+	return errors.Is(err, ErrAltered) || s.dialect.Fault(err) == Refused
+}
+
+// A loader is a [Dialect]'s Load or Sift.
+type loader func(context.Context, *sql.Conn, *Rows) error
+
+// commit stores the marker and the rows, or nothing. Unless the target is
+// fresh, it gives up at the first unknown field.
+func (s *sink) commit(ctx context.Context, conn *sql.Conn, b *reel.Batch, load loader, fresh bool) error {
+	if err := s.findHeldKeys(ctx, conn, b); err != nil {
+		return err
+	}
+	err := s.transact(ctx, conn, s.dialect.Begin(b.Mark, false), func() error {
+		if err := s.checkFile(); err != nil {
+			return err
+		}
+		inserted, err := s.insertMarker(ctx, conn, b.Mark, stateCommitted)
+		if err != nil {
+			return err
+		}
+		if !inserted {
+			return fmt.Errorf("step %d is already settled in %s", b.Mark.Step, markersTable)
+		}
+		if err := s.checkHeld(ctx, conn); err != nil {
+			return err
+		}
+		if err := s.apply(ctx, conn, s.target, b, load, fresh); err != nil {
+			return err
+		}
+		if err := s.storeStrays(ctx, conn, b.Mark); err != nil {
+			return err
+		}
+		return s.advanceCounters(ctx, conn)
+	})
+	if err == nil {
+		s.held = b.Mark
+		s.rows.keys.strays.stored()
+	}
+	return err
+}
+
+// apply puts the batch's rows in the place of those that it replaces, in an open transaction.
+func (s *sink) apply(ctx context.Context, conn *sql.Conn, t *Target, b *reel.Batch, load loader, fresh bool) error {
+	if b.Mark.Replaces != 0 {
+		if err := t.deleteReplaced(ctx, conn, b); err != nil {
+			return err
+		}
+	}
+	s.rows.start(t, b, fresh)
+	if err := load(ctx, conn, &s.rows); err != nil {
+		return err
+	}
+	return s.rows.outcome()
+}

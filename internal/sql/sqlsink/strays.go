@@ -1,0 +1,116 @@
+package sqlsink
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"hash/fnv"
+
+	"github.com/reel/reel"
+	"github.com/reel/reel/internal/sql/sqldb"
+)
+
+// mostStrays is how many stray keys make all keys suspect.
+const mostStrays = 1000
+
+// strays are the records' keys that wrote a row with another key. Each step that
+// finds new ones stores them with its rows, and a claim loads them all: a key
+// comes to another worker only with its partition, and so after a claim.
+type strays struct {
+	digests map[uint64]bool
+	example string // the first of them
+	// agreed says that some key has named its row.
+	agreed bool
+
+	unstored     []uint64
+	agreedStored bool
+}
+
+// strayNote is the detail of a row in the state [stateStrays], a stored format.
+type strayNote struct {
+	Keys    []uint64 `json:"keys"`
+	Example string   `json:"example"`
+	Agreed  bool     `json:"agreed"`
+}
+
+func digest(key []byte) uint64 {
+	h := fnv.New64a()
+	h.Write(key)
+	return h.Sum64()
+}
+
+func (k *strays) full() bool { return len(k.digests) >= mostStrays }
+
+// suspects reports whether a tombstone with this key may miss its row.
+func (k *strays) suspects(key []byte) bool {
+	return len(k.digests) > 0 && (!k.agreed || k.full() || k.digests[digest(key)])
+}
+
+func (k *strays) add(key []byte) {
+	if k.digests == nil {
+		k.digests = map[uint64]bool{}
+	}
+	if d := digest(key); !k.digests[d] {
+		k.digests[d], k.unstored = true, append(k.unstored, d)
+	}
+}
+
+// stored notes that the transaction of [sink.storeStrays] has committed.
+func (k *strays) stored() { k.unstored, k.agreedStored = nil, k.agreed && len(k.digests) > 0 }
+
+// storeStrays adds to a step's transaction what is new about the keys, if any differ.
+func (s *sink) storeStrays(ctx context.Context, conn *sql.Conn, m reel.Mark) error {
+	k := &s.rows.keys.strays
+	if len(k.digests) == 0 || len(k.unstored) == 0 && k.agreed == k.agreedStored {
+		return nil
+	}
+	detail, _ := json.Marshal(strayNote{k.unstored, k.example, k.agreed}) // it always encodes
+	m.ID, m.Detail = noteID(m.ID, stateStrays), string(detail)
+	_, err := s.insertMarker(ctx, conn, m, stateStrays)
+	return err
+}
+
+// strayRows goes by the pipeline's name, so that they outlast a lost ledger.
+const strayRows = "destination = ? AND state = ? AND pipeline = ?"
+
+// loadStrays replaces what the sink knows of stray keys by what is stored.
+func (s *sink) loadStrays(ctx context.Context, conn *sql.Conn, m reel.Mark) error {
+	if !s.options.Upsert {
+		return nil
+	}
+	var details []string
+	var detail string
+	if err := sqldb.Each(ctx, conn, s.markerSQL("SELECT detail FROM reel_commits WHERE "+strayRows+" ORDER BY step"),
+		[]any{s.target.Name, stateStrays, m.Pipeline}, []any{&detail}, func() { details = append(details, detail) }); err != nil {
+		return err
+	}
+	k := strays{digests: map[uint64]bool{}}
+	for _, detail := range details {
+		var note strayNote
+		if err := json.Unmarshal([]byte(detail), &note); err != nil {
+			return reel.Permanent(fmt.Errorf("a row of %s in the state %q is damaged: %w", markersTable, stateStrays, err))
+		}
+		for _, d := range note.Keys {
+			k.digests[d] = true
+		}
+		if k.agreed = k.agreed || note.Agreed; k.example == "" {
+			k.example = note.Example
+		}
+	}
+	k.agreedStored = k.agreed
+	s.rows.keys.strays = k
+	return nil
+}
+
+// forgetStrays needs the right to delete only if there are some.
+func (s *sink) forgetStrays(ctx context.Context, conn *sql.Conn, m reel.Mark) error {
+	args := []any{s.target.Name, stateStrays, m.Pipeline}
+	if found, err := s.anyMarker(ctx, conn, strayRows, args...); err != nil || !found {
+		return err
+	}
+	if _, err := conn.ExecContext(ctx, s.markerSQL("DELETE FROM reel_commits WHERE "+strayRows), args...); err != nil {
+		return fmt.Errorf("forget the keys that differed from their rows', which needs DELETE on %s: %w", markersTable, err)
+	}
+	return nil
+}

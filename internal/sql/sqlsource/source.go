@@ -1,0 +1,284 @@
+package sqlsource
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cursor/keyset"
+	"github.com/reel/reel/internal/sql/sqldb"
+)
+
+// Options say which rows a source reads and what records it makes of them.
+type Options struct {
+	// Table names a table or a view, with or without its schema.
+	Table string
+	// Query is any SELECT, in place of Table.
+	Query string
+	// Setup has statements that run before each read, on its connection.
+	Setup []string
+	// Cursor names the columns that order the rows. The primary key is added to
+	// break ties, and is the whole cursor by default.
+	Cursor []string
+	// Descending reads from the highest cursor value down.
+	Descending bool
+	// Start is where a new pipeline begins, and After is the same without the
+	// rows at it. Each has a value, as text, for each leading cursor column.
+	Start, After []string
+	// Repeat, in place of a cursor, reads the whole result again each interval.
+	Repeat bool
+	// Lag, if set, holds reading back by that long, for rows that commit late.
+	Lag *time.Duration
+	// Timezone is the zone of times that have none: in the cursor, Start, After
+	// and Time. The default is UTC, but the cursor is held against the server's own clock.
+	Timezone *time.Location
+	// Tables names the tables behind a view or a query, where the server does not tell.
+	Tables []string
+	// Key names the columns of the record key; by default, the primary key.
+	Key []string
+	// Time names the column of the record time; by default, when the row was read.
+	Time string
+	// DecimalsAsStrings quotes decimals, for readers that would round them.
+	DecimalsAsStrings bool
+}
+
+type source struct {
+	dialect *Dialect
+	db      *sql.DB
+	options Options
+	query   *query // nil for a table
+
+	layout      atomic.Pointer[layout]
+	unreachable atomic.Pointer[census]
+	bounds      bounds
+
+	// Only Read uses these.
+	pager   keyset.Pager
+	backlog keyset.Backlog
+	watch   watch
+}
+
+// New returns a source for a table or a query of db. It checks the options and does not connect.
+func New(d *Dialect, db *sql.DB, o Options) (reel.Source, error) {
+	switch {
+	case db == nil:
+		return nil, errors.New("a SQL source needs a database")
+	case strings.TrimSpace(o.Table+o.Query) == "":
+		return nil, errors.New("a SQL source needs rows to read: set table or query")
+	case o.Table != "" && o.Query != "":
+		return nil, errors.New("table and query are both set: keep one")
+	case o.Query != "" && len(o.Cursor) == 0 && !o.Repeat:
+		return nil, errors.New("a query has no primary key: set cursor to a column that rises, or repeat to read all its rows each time")
+	case len(o.Start) > 0 && len(o.After) > 0:
+		return nil, errors.New("start and after are both set: keep one")
+	case o.Repeat && (len(o.Cursor)+len(o.Start)+len(o.After) > 0 || o.Descending || o.Lag != nil):
+		return nil, errors.New("repeat reads all rows each time, so it takes no cursor, order, start, after or lag: remove those, or repeat")
+	case o.Lag != nil && *o.Lag < 0:
+		return nil, errors.New("lag is negative: set it to 0s or more")
+	case slices.Contains(o.Cursor, ""):
+		return nil, errors.New("cursor has an empty column name")
+	case slices.Contains(o.Key, ""):
+		return nil, errors.New("key has an empty column name")
+	}
+	o.Cursor, o.Key = slices.Clone(o.Cursor), slices.Clone(o.Key)
+	o.Start, o.After, o.Setup = slices.Clone(o.Start), slices.Clone(o.After), slices.Clone(o.Setup)
+	s := &source{dialect: d, db: db, options: o}
+	if err := checkSetup(d.Syntax, o.Setup); err != nil {
+		return nil, reel.Permanent(err)
+	}
+	if o.Query != "" {
+		var err error
+		if s.query, err = parseQuery(d.Syntax, o.Query, !o.Repeat); err != nil {
+			return nil, refuse("query: %w", err)
+		}
+	}
+	if o.Repeat {
+		return newRepeater(s), nil
+	}
+	return s, nil
+}
+
+func (s *source) Describe(ctx context.Context) (reel.SourceInfo, error) {
+	r, err := s.lookUp(ctx)
+	if err != nil {
+		return reel.SourceInfo{}, err
+	}
+	info := r.info()
+	if s.unreachable.Load() == nil {
+		err = r.checkReadable(ctx)
+	}
+	if err == nil {
+		info.Unreachable, err = s.countUnreachable(ctx, r)
+	}
+	if err != nil {
+		return info, s.explain(ctx, r, err)
+	}
+	if err := s.describeFence(ctx, r, &info); err != nil {
+		return info, s.explain(ctx, r, err)
+	}
+	if err := s.advise(ctx, r, &info); err != nil {
+		return info, err
+	}
+	return info, nil
+}
+
+// checkReadable proves, by reading no row, that the user may read them all.
+func (r rows) checkReadable(ctx context.Context) error {
+	return r.query(ctx, &Statement{SQL: "SELECT * FROM " + r.relation + " LIMIT 0"}, func([][]byte) error { return nil })
+}
+
+func (s *source) Bounds(ctx context.Context) ([]reel.Range, error) {
+	r, err := s.rows(ctx)
+	if err != nil {
+		return nil, err
+	}
+	end, err := s.safeEnd(ctx, r, nil)
+	if err != nil {
+		return nil, s.explain(ctx, r, err)
+	}
+	return []reel.Range{{Partition: r.table.Name, Until: end}}, nil
+}
+
+func (s *source) Read(ctx context.Context, want []reel.Range, b *reel.Batch) ([]reel.Range, error) {
+	if len(want) == 0 {
+		return nil, nil
+	}
+	for before := b.Count(); ; {
+		r, err := s.rows(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if err := r.checkPartition(want); err != nil {
+			return nil, err
+		}
+		got := reel.Range{Partition: want[0].Partition, From: want[0].From}
+		if want[0].Until == "" {
+			got.Until, err = s.follow(ctx, r, got.From, b)
+		} else if got.Until = got.From; got.From != want[0].Until {
+			got.Until, _, err = s.fill(ctx, r, got.From, want[0].Until, b)
+		}
+		backlog := b.Full() && got.Until != want[0].Until
+		if got.Count = b.Count() - before; err == nil {
+			got.Witness, err = s.testify(ctx, r, want[0], got, backlog)
+		}
+		if err == nil && want[0].Until == "" {
+			_, err = s.countUnreachable(ctx, r)
+		}
+		switch {
+		case err != nil:
+			err = s.explain(ctx, r, err)
+		case got.Until == got.From:
+			return nil, nil
+		default:
+			// Checked after reading, so that no change can slip in between.
+			err = s.checkUnaltered(ctx, r)
+		}
+		if err == nil {
+			b.Columns = r.columns
+			return []reel.Range{got}, nil
+		}
+		if again := errors.Is(err, errAltered) || errors.Is(err, errUnsorted); !again || before > 0 {
+			return nil, err
+		}
+		step := b.Step
+		b.Reset(b.Limits())
+		b.Step = step
+	}
+}
+
+func (l *layout) checkPartition(ranges []reel.Range) error {
+	if len(ranges) != 1 || ranges[0].Partition != l.table.Name {
+		return refuse("the source has the one partition %q, and was asked for %v", l.table.Name, ranges)
+	}
+	return nil
+}
+
+func (s *source) follow(ctx context.Context, r rows, from reel.Position, b *reel.Batch) (reel.Position, error) {
+	return s.backlog.Follow(from, b,
+		func(read reel.Position) (reel.Position, error) {
+			return s.safeEnd(ctx, r, &poll{from: read, patience: b.Limits().Interval})
+		},
+		func(from, until reel.Position) (reel.Position, bool, error) { return s.fill(ctx, r, from, until, b) })
+}
+
+// rows returns the table as it was last seen.
+func (s *source) rows(ctx context.Context) (rows, error) {
+	if l := s.layout.Load(); l != nil {
+		return rows{l, s.db}, nil
+	}
+	return s.lookUp(ctx)
+}
+
+func (s *source) lookUp(ctx context.Context) (rows, error) {
+	table, err := s.lookUpTable(ctx)
+	if err != nil {
+		return rows{}, s.withGrant(ctx, err)
+	}
+	l, err := newLayout(s.dialect, table, s.query, s.options)
+	if err != nil {
+		return rows{}, err
+	}
+	if old := s.layout.Load(); old != nil && old.identity() != l.identity() {
+		return rows{}, fmt.Errorf("%w: the source was %s, and is now %s", reel.ErrChanged, old.identity(), l.identity())
+	}
+	s.layout.Store(l)
+	return rows{l, s.db}, nil
+}
+
+func (s *source) lookUpTable(ctx context.Context) (table *sqldb.Table, err error) {
+	err = s.dialect.prepared(ctx, s.db, s.options.Setup, func(ctx context.Context, conn *sql.Conn) (err error) {
+		if s.query != nil {
+			table, err = s.query.describe(ctx, s.dialect, conn)
+		} else {
+			table, err = s.dialect.Lookup(ctx, conn, s.options.Table)
+		}
+		return err
+	})
+	return table, err
+}
+
+var errAltered = errors.New("the table was altered while it was read")
+
+// checkUnaltered returns errAltered, and takes a new layout, if r's is out of date.
+func (s *source) checkUnaltered(ctx context.Context, r rows) error {
+	now := &sqldb.Table{TableName: r.table.TableName}
+	err := s.dialect.prepared(ctx, s.db, s.options.Setup, func(ctx context.Context, conn *sql.Conn) (err error) {
+		if s.query == nil {
+			return s.dialect.Describe(ctx, conn, now)
+		}
+		now, err = s.query.describe(ctx, s.dialect, conn)
+		return err
+	})
+	if err == nil && reflect.DeepEqual(now, r.table) {
+		return nil
+	}
+	if err != nil && !reel.IsPermanent(err) && !errors.Is(err, sql.ErrNoRows) {
+		return err
+	}
+	fresh, lookUpErr := s.lookUp(ctx)
+	switch {
+	case lookUpErr != nil:
+		return lookUpErr
+	case reflect.DeepEqual(fresh.table, r.table):
+		return err
+	}
+	return errAltered
+}
+
+// explain names the table in an error. A refused statement is final only if the
+// table is still the one it was written for.
+func (s *source) explain(ctx context.Context, r rows, err error) error {
+	if reel.IsPermanent(err) {
+		if changed := s.checkUnaltered(ctx, r); changed != nil {
+			return fmt.Errorf("read %s: %w", r.table.Label(), changed)
+		}
+	}
+	return fmt.Errorf("read %s: %w", r.table.Label(), s.withGrant(ctx, err))
+}

@@ -1,0 +1,185 @@
+package sqlsource
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/reel/reel"
+	"github.com/reel/reel/internal/sql/sqldb"
+)
+
+// A selection is a statement that returns the cursor's values among its cells.
+type selection struct {
+	Statement
+	places []int // for each cursor column, the cell that holds it
+}
+
+// A span says which rows a statement returns, and in what order.
+type span struct {
+	from, until   reel.Position
+	backwards     bool
+	limit, offset int
+}
+
+// selectRows selects the cursor of a span's rows and, before it, all columns if whole is set.
+func (l *layout) selectRows(sp span, whole bool) (*selection, error) {
+	s := &selection{Statement: Statement{dialect: l.dialect.Dialect}}
+	var list, order []string
+	if whole {
+		for i, f := range l.fields {
+			list, s.Columns = append(list, f.Select), append(s.Columns, &l.table.Columns[i])
+		}
+	}
+	for place, i := range l.cursor {
+		f := l.fields[i]
+		if !slices.Contains(list, f.Place) {
+			list, s.Columns = append(list, f.Place), append(s.Columns, &l.table.Columns[i])
+		}
+		s.places = append(s.places, slices.Index(list, f.Place))
+		if sp.backwards != l.descending {
+			f.Order += " DESC"
+		}
+		if place >= l.fixed {
+			order = append(order, f.Order)
+		}
+	}
+	where, err := l.where(&s.Statement, sp)
+	s.SQL = "SELECT " + strings.Join(list, ", ") + " FROM " + l.relation + where
+	if order != nil {
+		s.SQL += " ORDER BY " + strings.Join(order, ", ") + sp.limitClause()
+	}
+	return s, err
+}
+
+// selectCount counts a span's rows, up to its limit.
+func (l *layout) selectCount(sp span) (*Statement, error) {
+	s := &Statement{dialect: l.dialect.Dialect, Columns: []*sqldb.Column{nil}}
+	where, err := l.where(s, sp)
+	s.SQL = "SELECT count(*) FROM (SELECT 1 AS one FROM " + l.relation + where + sp.limitClause() + ") counted"
+	return s, err
+}
+
+func (sp span) limitClause() string {
+	if sp.limit == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" LIMIT %d OFFSET %d", sp.limit, sp.offset)
+}
+
+// nullable returns the expressions of the cursor's columns that can be NULL.
+func (l *layout) nullable() []string {
+	var found []string
+	for _, i := range l.cursor {
+		if c := &l.table.Columns[i]; c.Nullable || c.Unchecked {
+			found = append(found, l.fields[i].Order)
+		}
+	}
+	return found
+}
+
+func (l *layout) where(s *Statement, sp span) (string, error) {
+	var conditions []string
+	for _, column := range l.nullable() {
+		conditions = append(conditions, column+" IS NOT NULL")
+	}
+	for _, end := range []struct {
+		position reel.Position
+		operator string
+	}{{sp.from, "="}, {sp.from, ">"}, {sp.until, "<="}} {
+		if end.position == "" || end.operator == "=" && l.fixed == 0 {
+			continue
+		}
+		condition, err := l.compare(s, end.operator, end.position)
+		if err != nil {
+			return "", refuse("position %s does not fit cursor %s: %w", end.position, strings.Join(l.cursorNames(), ", "), err)
+		}
+		conditions = append(conditions, condition)
+	}
+	if conditions == nil {
+		return "", nil
+	}
+	return " WHERE " + strings.Join(conditions, " AND "), nil
+}
+
+var (
+	justBeforeOperators = map[string]string{">": ">=", "<=": "<", "=": "="}
+	descendingOperators = strings.NewReplacer("<", ">", ">", "<")
+)
+
+// compare returns the condition "cursor operator position", in the form for
+// which the server seeks an index. A position with fewer values than the cursor
+// has columns stands for all the rows that start with them. "=" compares the
+// fixed columns, and the other operators the rest.
+func (l *layout) compare(s *Statement, operator string, position reel.Position) (string, error) {
+	values, err := l.split(position)
+	if err != nil {
+		return "", err
+	}
+	column := func(place int) string { return l.fields[l.cursor[place]].Order }
+	// Each use makes its own operand, since a placeholder may be used only once.
+	operand := func(place int) string {
+		text, failure := l.fields[l.cursor[place]].Operand(s, values[place])
+		err = errors.Join(err, failure)
+		return text
+	}
+	if strings.HasPrefix(string(position), beforeMark) {
+		operator = justBeforeOperators[operator]
+	}
+	if l.descending {
+		operator = descendingOperators.Replace(operator)
+	}
+	if l.dialect.RowValues {
+		first := l.fixed
+		if operator == "=" {
+			first, values = 0, values[:l.fixed]
+		}
+		var columns, operands []string
+		for place := first; place < len(values); place++ {
+			columns, operands = append(columns, column(place)), append(operands, operand(place))
+		}
+		return "(" + strings.Join(columns, ", ") + ") " + operator + " (" + strings.Join(operands, ", ") + ")", err
+	}
+	var text string
+	last := len(values) - 1
+	for place := range last {
+		text += fmt.Sprintf("(%s %s %s OR %[1]s = %[4]s AND ", column(place), operator[:1], operand(place), operand(place))
+	}
+	text += column(last) + " " + operator + " " + operand(last) + strings.Repeat(")", last)
+	return text, err
+}
+
+// position spells the cursor's cells: one value, or an array of several.
+func (l *layout) position(cells [][]byte) (reel.Position, error) {
+	var text []byte
+	for place, i := range l.cursor {
+		var err error
+		if text, err = l.fields[i].Position(append(text, ','), cells[place]); err != nil {
+			return "", refuse("cursor %q: %w", l.columns[i].Name, err)
+		}
+	}
+	if len(l.cursor) == 1 {
+		return reel.Position(text[1:]), nil
+	}
+	return reel.Position("[" + string(text[1:]) + "]"), nil
+}
+
+func (l *layout) split(position reel.Position) ([]json.RawMessage, error) {
+	text := string(position)
+	if inner, ok := strings.CutPrefix(text, beforeMark); ok {
+		text = strings.TrimSuffix(inner, "}")
+	}
+	if !strings.HasPrefix(text, "[") {
+		text = "[" + text + "]"
+	}
+	var values []json.RawMessage
+	if err := json.Unmarshal([]byte(text), &values); err != nil {
+		return nil, err
+	}
+	if len(values) == 0 || len(values) > len(l.cursor) {
+		return nil, fmt.Errorf("it has %d values", len(values))
+	}
+	return values, nil
+}

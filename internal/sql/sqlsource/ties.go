@@ -1,0 +1,60 @@
+package sqlsource
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cursor/keyset"
+)
+
+var _ keyset.Tied = rows{}
+
+func (r rows) Shared(a, b reel.Position) (n int) {
+	// Without row values the server seeks by all columns, and an equality would only mislead it.
+	if a == "" || len(r.cursor) == 1 || !r.dialect.RowValues {
+		return 0
+	}
+	these, _ := r.split(a) // both have been through a statement
+	those, _ := r.split(b)
+	for n < min(len(these), len(those), len(r.cursor)-1) && bytes.Equal(these[n], those[n]) {
+		n++
+	}
+	return n
+}
+
+func (r rows) Sharing(n int) keyset.Keyset {
+	tied := *r.layout
+	tied.fixed = n
+	r.layout = &tied
+	return r
+}
+
+func (r rows) TieEnd(ctx context.Context, at, until reel.Position, shared, least int) (reel.Position, error) {
+	values, err := r.split(at)
+	if err != nil {
+		return "", err
+	}
+	all := r.joinPosition(values[:shared])
+	if n, err := r.countSpan(ctx, span{from: justBefore(all), until: all, limit: least}); err != nil || n < int64(least) {
+		return "", err
+	}
+	last, err := r.first(ctx, span{from: at, until: all, backwards: true})
+	if err != nil {
+		return "", err
+	}
+	// The range may end inside the tie, and then the tie has rows beyond it. This
+	// is asked second, so that last is no row that has joined them since.
+	if beyond, err := r.countSpan(ctx, span{from: until, until: all, limit: 1}); err != nil || beyond > 0 {
+		return until, err
+	}
+	return last, nil
+}
+
+func (r rows) countSpan(ctx context.Context, sp span) (int64, error) {
+	statement, err := r.selectCount(sp)
+	if err != nil {
+		return 0, err
+	}
+	return r.count(ctx, statement)
+}
