@@ -3,174 +3,196 @@ package compat
 import (
 	"fmt"
 	"go/types"
-	"io/fs"
 	"os"
-	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
-
-	"golang.org/x/tools/go/packages"
 )
 
-const module = "github.com/reel/reel"
-
+// A Go name is promised once the docs or an example have shown it. All others may change.
 func TestPromisedGoNames(t *testing.T) {
-	loaded, err := packages.Load(&packages.Config{Mode: packages.NeedName | packages.NeedTypes}, publicPackages(t)...)
+	const list = "../../../api/go.txt"
+	m := readManual(t)
+	public, used := m.typeCheck(t)
+	api := newGoAPI(public)
+
+	promised, err := os.ReadFile(list)
 	must(t, err)
-	if packages.PrintErrors(loaded) > 0 {
-		t.Fatal("the packages do not compile")
+	for line := range strings.Lines(string(promised)) {
+		name, _, _ := strings.Cut(line, " ")
+		api.pin(name)
 	}
-	api := goAPI{reached: map[*types.TypeName]bool{}}
-	for _, p := range loaded {
-		if p.Name == "main" {
-			continue
+	for _, object := range used {
+		api.pin(api.names[object]...)
+	}
+	for path, page := range m.pages {
+		for _, span := range goSpan.FindAllStringSubmatch(page, -1) {
+			names := api.meantBy(span[1])
+			if len(names) == 0 && slices.ContainsFunc(public, func(p *types.Package) bool { return strings.HasPrefix(span[1], p.Name()+".") }) {
+				t.Errorf("%s shows %s, which does not exist", path, span[1])
+			}
+			api.pin(names...)
 		}
-		for _, name := range p.Types.Scope().Names() {
-			if object := p.Types.Scope().Lookup(name); object.Exported() {
-				api.addObject(object)
+	}
+	CheckPromised(t, list, api.facts)
+}
+
+// goSpan matches a Go name at the start of a code span: `reel.Permanent(err)`, `Topic.Read` or `Seeker`.
+var goSpan = regexp.MustCompile("`[*&]?((?:[a-z]+\\.)?[A-Z][a-z]\\w*(?:\\.[A-Z]\\w*)*)[`({]")
+
+// A goAPI is every exported name of the public packages, and the facts about the pinned ones.
+// Names are written as programs write them: sqlite.SinkOptions.Table.
+type goAPI struct {
+	objects map[string]types.Object
+	names   map[types.Object][]string // a promoted field has several
+	members map[string][]string       // of each type
+	pinned  map[string]bool
+	facts   []string
+}
+
+func newGoAPI(public []*types.Package) *goAPI {
+	a := &goAPI{objects: map[string]types.Object{}, names: map[types.Object][]string{}, members: map[string][]string{}, pinned: map[string]bool{}}
+	add := func(owner string, object types.Object) {
+		if name := owner + "." + object.Name(); object.Exported() {
+			a.objects[name] = object
+			a.names[object] = append(a.names[object], name)
+			a.members[owner] = append(a.members[owner], name)
+		}
+	}
+	for _, p := range public {
+		for _, name := range p.Scope().Names() {
+			object := p.Scope().Lookup(name)
+			add(p.Name(), object)
+			if _, isType := object.(*types.TypeName); isType && object.Exported() {
+				for _, member := range slices.Concat(fields(object.Type()), methods(object.Type())) {
+					add(p.Name()+"."+name, member)
+				}
 			}
 		}
 	}
-	CheckPromised(t, "../../../api/go.txt", api.lines)
+	return a
 }
 
-// publicPackages walks the module itself, where a pattern would leave that to a
-// child process: go test runs a test again only if what it read has changed.
-func publicPackages(t *testing.T) (dirs []string) {
-	root, err := filepath.Abs("../../..")
-	must(t, err)
-	must(t, fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil || path == ".":
-			return err
-		case entry.IsDir() && (entry.Name() == "testdata" || strings.HasPrefix(entry.Name(), ".")):
-			return fs.SkipDir
-		case strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") && !isInternal(path):
-			dirs = append(dirs, filepath.Dir(filepath.Join(root, path)))
+// fields includes the promoted ones.
+func fields(t types.Type) (all []types.Object) {
+	if s, ok := t.Underlying().(*types.Struct); ok {
+		for field := range s.Fields() {
+			if all = append(all, field); field.Embedded() {
+				all = append(all, fields(field.Type())...)
+			}
 		}
-		return nil
-	}))
-	return slices.Compact(slices.Sorted(slices.Values(dirs)))
-}
-
-func isInternal(path string) bool { return slices.Contains(strings.Split(path, "/"), "internal") }
-
-// A goAPI is a list of facts that programs can rely on. What may grow, such as a
-// struct's fields, has a line for each part. What may not, such as an
-// interface's set of methods, stands on one line.
-type goAPI struct {
-	lines []string
-	// reached are the types without a public name that the API hands out.
-	reached map[*types.TypeName]bool
-}
-
-func (a *goAPI) add(format string, args ...any) {
-	a.lines = append(a.lines, fmt.Sprintf(format, args...))
-}
-
-func packageName(p *types.Package) string {
-	if p.Path() == module {
-		return p.Name()
 	}
-	return strings.TrimPrefix(p.Path(), module+"/")
+	return all
 }
 
-func (a *goAPI) addObject(object types.Object) {
-	name := packageName(object.Pkg()) + "." + object.Name()
+func methods(t types.Type) (all []types.Object) {
+	if !types.IsInterface(t) {
+		t = types.NewPointer(t)
+	}
+	for m := range types.NewMethodSet(t).Methods() {
+		all = append(all, m.Obj())
+	}
+	return all
+}
+
+// meantBy returns the names that a page means by text. A lone word means the root
+// package's name, or else the only name that ends in it.
+func (a *goAPI) meantBy(text string) (names []string) {
+	if a.objects["reel."+text] != nil {
+		return []string{"reel." + text}
+	}
+	for name := range a.objects {
+		if strings.HasSuffix("."+name, "."+text) {
+			names = append(names, name)
+		}
+	}
+	if len(names) > 1 && !strings.Contains(text, ".") {
+		return nil
+	}
+	return names
+}
+
+// pin records the facts of each name, and pins what a program needs to use it: the types
+// that it mentions, an interface's methods, and the fields of a connector's options.
+func (a *goAPI) pin(names ...string) {
+	for _, name := range names {
+		object := a.objects[name]
+		if object == nil || a.pinned[name] {
+			continue
+		}
+		a.pinned[name] = true
+		a.pin(name[:strings.LastIndex(name, ".")])
+		a.facts = append(a.facts, name+" "+a.describe(name, object))
+	}
+}
+
+func (a *goAPI) describe(name string, object types.Object) string {
 	switch object := object.(type) {
 	case *types.Const:
-		a.add("%s const %s = %s", name, a.spell(object.Type()), object.Val().ExactString())
-	case *types.Var:
-		a.add("%s var %s", name, a.spell(object.Type()))
-	case *types.Func:
-		a.add("%s %s", name, a.spell(object.Type()))
+		return fmt.Sprintf("const %s = %s", a.spell(object.Type()), object.Val().ExactString())
 	case *types.TypeName:
-		// Programs may pass one alias for another, so what it stands for is promised too.
-		if object.IsAlias() {
-			a.add("%s = %s", name, a.spell(types.Unalias(object.Type())))
-		} else {
-			a.addType(name, object.Type())
+		return a.describeType(name, object.Type())
+	case *types.Func:
+		if receiver := object.Signature().Recv(); receiver != nil {
+			if _, ok := receiver.Type().(*types.Pointer); ok {
+				return "pointer method " + a.spell(object.Type())
+			}
+			return "method " + a.spell(object.Type())
 		}
+		return a.spell(object.Type())
 	}
+	if object.(*types.Var).IsField() {
+		return "field " + a.spell(object.Type())
+	}
+	return "var " + a.spell(object.Type())
 }
 
-func (a *goAPI) addType(name string, t types.Type) {
-	if named, ok := t.(*types.Named); ok {
-		for p := range named.TypeParams().TypeParams() {
-			a.add("%s type parameter %d of %d %s", name, p.Index()+1, named.TypeParams().Len(), a.spell(p.Constraint()))
-		}
-	}
+func (a *goAPI) describeType(name string, t types.Type) string {
 	switch under := t.Underlying().(type) {
 	case *types.Struct:
-		a.add("%s struct", name)
-		if types.Comparable(t) {
-			a.add("%s comparable", name)
+		if strings.HasSuffix(name, "Options") || strings.HasSuffix(name, ".Connection") {
+			for _, field := range fields(t) {
+				if !field.(*types.Var).Embedded() {
+					a.pin(name + "." + field.Name())
+				}
+			}
 		}
-		a.addFields(name, under)
+		return "struct"
 	case *types.Interface:
-		var methods []string
-		for m := range under.Methods() {
-			methods = append(methods, m.Name())
-		}
-		a.add("%s interface { %s }", name, strings.Join(methods, ", "))
+		// All methods stand on one line, since a new one breaks those who implement it.
+		a.pin(a.members[name]...)
+		return "interface { " + strings.ReplaceAll(strings.Join(a.members[name], ", "), name+".", "") + " }"
 	default:
-		a.add("%s type %s", name, a.spell(under))
-	}
-	onValue := types.NewMethodSet(t)
-	for m := range onValue.Methods() {
-		if m.Obj().Exported() {
-			a.add("%s.%s method %s", name, m.Obj().Name(), a.spell(m.Type()))
-		}
-	}
-	for m := range types.NewMethodSet(types.NewPointer(t)).Methods() {
-		if m.Obj().Exported() && onValue.Lookup(nil, m.Obj().Name()) == nil {
-			a.add("%s.%s pointer method %s", name, m.Obj().Name(), a.spell(m.Type()))
-		}
+		return "type " + a.spell(under)
 	}
 }
 
-func (a *goAPI) addFields(name string, s *types.Struct) {
-	for field := range s.Fields() {
-		if field.Exported() {
-			a.add("%s.%s field %s", name, field.Name(), a.spell(field.Type()))
+var qualifiedName = regexp.MustCompile(`[\w./-]+\.\w+`)
+
+// spell writes a type, and pins the types that it mentions.
+func (a *goAPI) spell(t types.Type) string {
+	text := types.TypeString(withoutParameterNames(t), func(p *types.Package) string {
+		if strings.HasPrefix(p.Path(), module) && !isInternal(p.Path()) {
+			return p.Name()
 		}
-		if promoted, ok := field.Type().Underlying().(*types.Struct); ok && field.Embedded() {
-			a.addFields(name, promoted)
-		}
-	}
+		return p.Path()
+	})
+	a.pin(qualifiedName.FindAllString(strings.ReplaceAll(text, "...", ""), -1)...)
+	return text
 }
 
-// spell writes a type without the names of parameters, which may change.
-func (a *goAPI) spell(t types.Type) string { return types.TypeString(a.visit(t), packageName) }
-
-// visit lists the hidden types that t leads to, and returns t without parameter names.
-func (a *goAPI) visit(t types.Type) types.Type {
-	switch t := t.(type) {
-	case *types.Signature:
-		if t.TypeParams().Len() > 0 { // they cannot be bound to a second signature
-			return t
-		}
-		return types.NewSignatureType(nil, nil, nil, a.unnamed(t.Params()), a.unnamed(t.Results()), t.Variadic())
-	case *types.Named:
-		for argument := range t.TypeArgs().Types() {
-			a.visit(argument)
-		}
-		o := t.Obj()
-		if o.Pkg() != nil && strings.HasPrefix(o.Pkg().Path(), module) && (isInternal(o.Pkg().Path()) || !o.Exported()) && !a.reached[o] {
-			a.reached[o] = true
-			a.addObject(o)
-		}
-	case interface{ Elem() types.Type }:
-		a.visit(t.Elem())
+func withoutParameterNames(t types.Type) types.Type {
+	s, ok := t.(*types.Signature)
+	if !ok || s.TypeParams().Len() > 0 { // type parameters cannot be bound to a second signature
+		return t
 	}
-	return t
-}
-
-func (a *goAPI) unnamed(tuple *types.Tuple) *types.Tuple {
-	var variables []*types.Var
-	for v := range tuple.Variables() {
-		variables = append(variables, types.NewParam(0, nil, "", a.visit(v.Type())))
+	unnamed := func(tuple *types.Tuple) *types.Tuple {
+		var variables []*types.Var
+		for v := range tuple.Variables() {
+			variables = append(variables, types.NewParam(0, nil, "", withoutParameterNames(v.Type())))
+		}
+		return types.NewTuple(variables...)
 	}
-	return types.NewTuple(variables...)
+	return types.NewSignatureType(nil, nil, nil, unnamed(s.Params()), unnamed(s.Results()), s.Variadic())
 }

@@ -38,13 +38,13 @@ func checkPromised(path string, offered []string, update bool) error {
 	case len(gone) > 0:
 		return fmt.Errorf("this breaks the promise that a program written against a release keeps working.\n"+
 			"Removed or changed from %s:%s\nNot in it:%s\n"+
-			"Keep the old form and add the new one beside it: see docs/reference/compatibility.md", name, indented(gone), indented(added))
+			"If users gain by the change, give the upgrade step in CHANGELOG.md and delete the old lines from %[1]s", name, indented(gone), indented(added))
 	case len(added) == 0:
 		return nil
 	case update:
 		return os.WriteFile(path, []byte(strings.Join(offered, "\n")+"\n"), 0o666)
 	default:
-		return fmt.Errorf("%s lacks:%s\nOnce released, these stay for ever. If users need them, run\n"+
+		return fmt.Errorf("%s lacks:%s\nOnce released, these are promised. If users need them, run\n"+
 			"\tgo test ./internal/test/compat ./internal/cli ./internal/pipefile -run Promised -update", name, indented(added))
 	}
 }
