@@ -1,4 +1,4 @@
-# The archives and Debian packages of a release. See docs/start/install.md.
+# The archives and Debian packages of a release. See docs/contributing/releasing.md.
 version: 2
 project_name: reel
 

@@ -66,8 +66,8 @@ func expectText(t *testing.T, got, pattern string) {
 func TestTheReadmesCommands(t *testing.T) {
 	t.Parallel()
 	s := newShop(t)
-	block := regexp.MustCompile(` *#.*`).ReplaceAllString(readGuide(t, "../README.md").blocks("sh")[1], "")
-	s.follow(strings.NewReplacer("8080", "0 --until-empty", "rewind", "rewind --undo --yes", "redo", "redo --yes").Replace(block))
+	block := regexp.MustCompile(` *#.*`).ReplaceAllString(readGuide(t, "../README.md").blocks("sh")[0], "")
+	s.follow(strings.NewReplacer("8080", "0 --until-empty", "rewind", "rewind --yes", "redo", "redo --yes").Replace(block))
 	s.drain() // what the rewind has undone
 	if wrong := s.wrongRows(); wrong != 0 {
 		t.Errorf("%d orders are still wrong", wrong)

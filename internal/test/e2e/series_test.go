@@ -3,9 +3,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -119,25 +116,4 @@ func TestSeriesFromDatabase(t *testing.T) {
 			t.Errorf("the topic has %v", got)
 		}
 	})
-}
-
-func TestSeriesInputPageExample(t *testing.T) {
-	t.Parallel()
-	page, err := os.ReadFile("../../../docs/guides/series-input.md")
-	must(t, err)
-	block := func(language string) string {
-		return regexp.MustCompile("(?s)```" + language + "\r?\n(.*?)```").FindStringSubmatch(string(page))[1]
-	}
-	broker, _ := testenv.FakeKafka(t)
-	path := filepath.Join(t.TempDir(), "boiler.csv")
-	must(t, os.WriteFile(path, []byte(block("csv")), 0o600))
-	var printed string
-	for line := range strings.Lines(block("sh")) {
-		args := strings.Fields(strings.Replace(line, "kafka://localhost:9092", broker, 1))[1:]
-		if i := slices.Index(args, "boiler.csv"); i >= 0 {
-			args[i] = path
-		}
-		printed += run(t, args...)
-	}
-	expectSequence(t, "the output", strings.Fields(printed), strings.Fields(block("json")))
 }

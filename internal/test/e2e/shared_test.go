@@ -220,7 +220,7 @@ func TestSharedUntilEmpty(t *testing.T) {
 // group, and would take half of the partitions from it.
 func TestSharingPage(t *testing.T) {
 	t.Parallel()
-	page, err := os.ReadFile("../../../docs/guides/sharing.md")
+	page, err := os.ReadFile("../../../docs/guides/scale.md")
 	must(t, err)
 	example := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(string(page))[1]
 	k, name := newTopic(t, 2), testenv.Name(t)
