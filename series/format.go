@@ -14,7 +14,7 @@ import (
 	"github.com/reel/reel/internal/kafka/kafkaconn"
 )
 
-// Every name and form in this file is stored: see docs/contributing/series-format.md.
+// Every name and form in this file is stored: see docs/contributing/stored-formats.md.
 
 const (
 	formatVersion = 1

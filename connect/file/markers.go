@@ -12,7 +12,7 @@ import (
 )
 
 // A folder is the sink's place on disk. Its layout is a stored format, described
-// in docs/connectors/files.md.
+// in docs/contributing/stored-formats.md.
 type folder struct {
 	dir string
 	// prepared is the last shelf that is known to be on disk for good.
@@ -23,7 +23,7 @@ type folder struct {
 
 const (
 	stateCommitted = "committed"
-	stateAborted   = "aborted" // a tombstone: it keeps the name from a late writer
+	stateAborted   = "aborted" // an abort marker: it keeps the name from a late writer
 
 	// stepsPerShelf markers share a folder, so the newest is found in two short listings.
 	stepsPerShelf = 1000

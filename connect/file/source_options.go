@@ -10,7 +10,7 @@ import (
 )
 
 // SourceOptions configure [NewSource] and [NewReaderSource]. They are the
-// settings that docs/connectors/reading-files.md describes, and most files need none.
+// settings that docs/reference/pipeline-file.md describes, and most files need none.
 type SourceOptions struct {
 	// Key names the fields of a record's key, and Time that of its time, which is
 	// otherwise when it was read. Dots lead into nested objects.

@@ -17,7 +17,7 @@ import (
 const defaultCommitsTopic = "_reel_commits"
 
 // A marker is the value of a record in the commits topic. It and the keys are
-// stored formats: see docs/connectors/kafka.md.
+// stored formats: see docs/contributing/stored-formats.md.
 type marker struct {
 	reel.Mark
 	Topic   string `json:"topic"`

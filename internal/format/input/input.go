@@ -1,5 +1,5 @@
 // Package input reads CSV and JSON Lines as people save them, and gives each
-// row as one JSON object. docs/connectors/reading-files.md says what it accepts.
+// row as one JSON object. docs/connectors/files.md says what it accepts.
 package input
 
 import (

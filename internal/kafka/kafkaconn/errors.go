@@ -135,7 +135,7 @@ func (c *Client) diagnose(err error) (advice string, permanent bool) {
 	case IsAny(err, kerr.IllegalSaslState):
 		return "this port takes no SASL login: remove sasl and the user, or use the broker's SASL port", true
 	case IsAny(err, kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.ClusterAuthorizationFailed, kerr.TransactionalIDAuthorizationFailed):
-		return fmt.Sprintf("access is denied (%v); grant the ACLs that docs/connectors/grants.md lists", err), true
+		return fmt.Sprintf("access is denied (%v); grant the ACLs that docs/connectors/kafka.md lists", err), true
 	case errors.As(err, new(*tls.CertificateVerificationError)):
 		return fmt.Sprintf("the broker's certificate is not trusted (%v): give its CA in the tls setting, and use a host name that it lists", err), true
 	case errors.As(err, new(tls.RecordHeaderError)):

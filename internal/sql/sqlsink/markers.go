@@ -12,12 +12,12 @@ import (
 	"github.com/reel/reel/internal/sql/sqldb"
 )
 
-// The markers' table is a stored format, described in docs/connectors/sql-sink.md. It
+// The markers' table is a stored format, described in docs/contributing/stored-formats.md. It
 // stands in the schema of the table whose steps it marks.
 const (
 	markersTable   = "reel_commits"
 	stateCommitted = "committed"
-	stateAborted   = "aborted" // a tombstone: it keeps the key from a late writer
+	stateAborted   = "aborted" // an abort marker: it keeps the key from a late writer
 	// statePruned is a row whose step is -N. It stands for the markers before step
 	// N, which have been removed.
 	statePruned = "pruned"

@@ -52,7 +52,7 @@ func TestRecord(t *testing.T) {
 	must(t, os.MkdirAll(filepath.Dir(dir), 0o777))
 	must(t, os.Mkdir(dir, 0o777))
 	for name, fixture := range fixtures {
-		fixture.Comment = []byte("What a release of reel stored. Never edit or record it again: see docs/reference/compatibility.md.\n")
+		fixture.Comment = []byte("What a release of reel stored. Never edit or record it again: see docs/contributing/stored-formats.md.\n")
 		must(t, os.WriteFile(filepath.Join(dir, name+".txtar"), txtar.Format(fixture), 0o666))
 	}
 }
@@ -63,7 +63,7 @@ func TestTodaysFormatsHaveFixtures(t *testing.T) {
 			stored, written := formatOf(readFixture(t, newestSet(t), name)), formatOf(record(newWorld(t, sqliteDatabase)))
 			if !slices.Equal(stored, written) {
 				t.Errorf("today's code stores a format that has no fixture.\nIt writes:%s\nIt no longer writes:%s\n"+
-					"If that is meant, follow docs/reference/compatibility.md and run\n\tgo test ./internal/test/compat -run TestRecord -record",
+					"If that is meant, follow docs/contributing/stored-formats.md and run\n\tgo test ./internal/test/compat -run TestRecord -record",
 					indented(without(written, stored)), indented(without(stored, written)))
 			}
 		})

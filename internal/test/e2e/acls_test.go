@@ -16,7 +16,7 @@ import (
 	"github.com/reel/reel/internal/test/testenv"
 )
 
-var withACLs = flag.Bool("acls", false, "try the ACLs of docs/connectors/grants.md on a broker of the test's own")
+var withACLs = flag.Bool("acls", false, "try the ACLs of docs/connectors/kafka.md on a broker of the test's own")
 
 // A guardedBroker lets anyone do anything on its plain port, and holds the user
 // of its SASL port to ACLs.
@@ -44,7 +44,7 @@ func startGuardedBroker(t *testing.T) guardedBroker {
 func (b guardedBroker) allowOnly(role string) {
 	var acls []*kadm.ACLBuilder
 	rows := regexp.MustCompile(`(?m)^\| (.+) \| (topic|group|transactional ID)s? (.+) \| (.+) \|$`)
-	for _, row := range rows.FindAllStringSubmatch(readGuide(b.t, "connectors/grants.md").text, -1) {
+	for _, row := range rows.FindAllStringSubmatch(readGuide(b.t, "connectors/kafka.md").text, -1) {
 		if !strings.Contains(row[1], role) {
 			continue
 		}
@@ -113,7 +113,7 @@ func (p *process) hasNoWarning() *process {
 
 func TestACLs(t *testing.T) {
 	if !*withACLs {
-		t.Skip("-acls is not set: see docs/connectors/grants.md")
+		t.Skip("-acls is not set: see docs/connectors/kafka.md")
 	}
 	b, db := startGuardedBroker(t), open(t, testenv.SQLite(t))
 	out := newPipeline(t, settings{"source": settings{"url": "file:" + writeFile(t, "ids.csv", "id\n1\n2\n3\n")}, "sink": b.end(settings{})})

@@ -62,10 +62,10 @@ type faultRun struct {
 	tally tally
 }
 
-// TestFaults is described in docs/contributing/faults.md.
+// TestFaults is described in docs/contributing/testing.md.
 func TestFaults(t *testing.T) {
 	if *faultCount == "" {
-		t.Skip("-faults is not set: see docs/contributing/faults.md")
+		t.Skip("-faults is not set: see docs/contributing/testing.md")
 	}
 	r := &faultRun{t: t, site: newSite(t, *faultPort)}
 	defer r.startJobs()()

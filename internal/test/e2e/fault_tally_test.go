@@ -12,7 +12,7 @@ import (
 	"time"
 )
 
-// The targets for recovery. docs/contributing/faults.md says when each clock starts.
+// The targets for recovery. docs/contributing/testing.md says when each clock starts.
 const (
 	afterReturn  = 5 * time.Second
 	afterTimeout = 60 * time.Second // of a frozen worker's lock, or of a dead connection

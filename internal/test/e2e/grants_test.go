@@ -13,7 +13,7 @@ import (
 	"github.com/reel/reel/internal/test/testenv"
 )
 
-// The places of the SQL blocks in docs/connectors/grants.md, by dialect.
+// The places of the SQL blocks in docs/connectors/sql.md, by dialect.
 var (
 	tableGrants  = map[string]int{"postgres": 0, "mysql": 2}
 	ledgerGrants = map[string]int{"postgres": 1, "mysql": 3}
@@ -23,7 +23,7 @@ var (
 
 const lockGrants = 4
 
-// A grantee is the user of docs/connectors/grants.md, who starts with no grants.
+// A grantee is the user of docs/connectors/sql.md, who starts with no grants.
 type grantee struct {
 	shop, ops       *database // as their owner
 	shopURL, opsURL string    // as the user
@@ -46,7 +46,7 @@ func forEachGrantee(t *testing.T, test func(t *testing.T, g grantee)) {
 				t.Cleanup(func() { g.ops.exec("DROP OWNED BY " + user) })
 			}
 			ours := strings.NewReplacer("TO reel;", "TO "+user+";", "shop.", path.Base(g.shop.url)+".", "ops.", path.Base(g.ops.url)+".")
-			for _, block := range readGuide(t, "connectors/grants.md").blocks("sql") {
+			for _, block := range readGuide(t, "connectors/sql.md").blocks("sql") {
 				g.blocks = append(g.blocks, ours.Replace(regexp.MustCompile(`--.*`).ReplaceAllString(block, "")))
 			}
 			g.shop.fill("invoice", 300) // enough for the bulk ways to load

@@ -39,11 +39,11 @@ var gauges = []gauge{
 	{"resident MiB", 5, func(p *process) int { return p.lastNumber(resident, p.procFile("status")) >> 10 }},
 }
 
-// TestSoak is described in docs/contributing/faults.md. It keeps each process alive, and
+// TestSoak is described in docs/contributing/testing.md. It keeps each process alive, and
 // breaks only its connections: the paths of errors are where leaks hide.
 func TestSoak(t *testing.T) {
 	if *soakTime == 0 {
-		t.Skip("-soak is not set: see docs/contributing/faults.md")
+		t.Skip("-soak is not set: see docs/contributing/testing.md")
 	}
 	site := newSite(t, *faultPort)
 	// The runtime's own traces tell of the shipped binary, which has no hook for this.

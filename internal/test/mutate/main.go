@@ -21,7 +21,7 @@ func main() {
 	if names := os.Args[1:]; len(names) > 0 {
 		chosen = slices.DeleteFunc(slices.Clone(rules), func(r rule) bool { return !slices.Contains(names, r.name) })
 		if len(chosen) != len(names) {
-			fmt.Fprintln(os.Stderr, "mutate: name each rule once, as docs/contributing/simulation.md spells it")
+			fmt.Fprintln(os.Stderr, "mutate: name each rule once, as internal/test/mutate/rules.go spells it")
 			os.Exit(2)
 		}
 	}
