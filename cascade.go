@@ -26,5 +26,5 @@ func (s *session) checkCascade(ctx context.Context, chosen selection, stepByStep
 	if plan.Lost += c.Records; c.Cause == "" || s.AcceptLoss {
 		return found
 	}
-	return errors.Join(found, refuse("%w: %s; choose other steps, mend the cause, or add --accept-loss to let that happen", ErrLoss, c.Cause))
+	return errors.Join(found, Permanentf("%w: %s; choose other steps, mend the cause, or add --accept-loss to let that happen", ErrLoss, c.Cause))
 }

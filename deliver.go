@@ -143,7 +143,7 @@ func (s *session) setAside(kept []KeptReject, b *Batch, err error) ([]KeptReject
 	for _, r := range rejects {
 		record := b.Records[r.Index]
 		if tooLongToKeep(record) && !s.source.Rereads {
-			return kept, refuse("the record at %s is rejected: %s; the ledger can keep only %s of it, and the source cannot give it again, "+
+			return kept, Permanentf("the record at %s is rejected: %s; the ledger can keep only %s of it, and the source cannot give it again, "+
 				"so nothing of its step was written: mend the cause and run again", record.origin(), r.reason(), limit.Size(limit.KeptReject))
 		}
 		kept = append(kept, keptReject(dataStep, record, r))
@@ -157,7 +157,7 @@ func (s *session) setAside(kept []KeptReject, b *Batch, err error) ([]KeptReject
 func (b *Batch) inOrder(rejects Rejects) (Rejects, error) {
 	slices.SortStableFunc(rejects, func(a, b Reject) int { return cmp.Compare(a.Index, b.Index) })
 	if len(rejects) == 0 || rejects[0].Index < 0 || rejects[len(rejects)-1].Index >= len(b.Records) {
-		return nil, refuse("Rejects must name records of the batch that was given: %w", rejects)
+		return nil, Permanentf("Rejects must name records of the batch that was given: %w", rejects)
 	}
 	return slices.CompactFunc(slices.Clone(rejects), func(a, b Reject) bool { return a.Index == b.Index }), nil
 }

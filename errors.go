@@ -42,6 +42,9 @@ func Permanent(err error) error {
 	return permanentError{err}
 }
 
+// Permanentf is [fmt.Errorf] for an error that is [Permanent].
+func Permanentf(format string, args ...any) error { return permanentError{fmt.Errorf(format, args...)} }
+
 // IsPermanent reports whether err ends a run instead of being retried: it is
 // marked with [Permanent], is [Rejects], or matches one of [ErrTakenOver],
 // [ErrChanged], [ErrRecordsGone] and [ErrNotStarted].
@@ -82,11 +85,6 @@ func isOutage(err error) bool {
 		}
 	}
 	return errors.As(err, new(*net.OpError)) || errors.As(err, new(*net.DNSError))
-}
-
-// refuse makes a permanent error.
-func refuse(format string, args ...any) error {
-	return Permanent(fmt.Errorf(format, args...))
 }
 
 // A Reject is a record that cannot be parsed, transformed or stored, however

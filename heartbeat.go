@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/reel/reel/internal/pause"
+	"github.com/reel/reel/internal/timing"
 )
 
 // keepAlive calls beat at each heartbeat until stop is called, which lets others
@@ -14,8 +15,8 @@ func (s *session) keepAlive(ctx context.Context, beat func(context.Context) erro
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var beating sync.WaitGroup
 	beating.Go(func() {
-		for pause.For(ctx, heartbeatEvery) == nil {
-			ctx, cancel := context.WithTimeout(ctx, heartbeatLapse/2)
+		for pause.For(ctx, timing.Heartbeat) == nil {
+			ctx, cancel := context.WithTimeout(ctx, timing.Lapse/2)
 			if err := beat(ctx); err != nil {
 				s.log.Debug("no heartbeat", "error", err)
 			}

@@ -109,7 +109,7 @@ func (tx *bookTx) obeyOffsets() error {
 	}
 	for name, row := range latest {
 		if was, ok := known[name]; !ok || row.step > was.step {
-			return refuse("another job has added step %d of group %q to kfk_offset: stop that job, "+
+			return Permanentf("another job has added step %d of group %q to kfk_offset: stop that job, "+
 				"then `reel run` imports its steps and goes on after them", row.step, tx.offsets.group)
 		}
 	}

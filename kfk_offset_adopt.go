@@ -15,9 +15,9 @@ func (s *session) openOffsetTable(ctx context.Context) error {
 	case s.KfkOffsetGroup == "":
 		return nil
 	case s.Ledger.dialect != &mysqlDialect:
-		return refuse("kfk_offset needs the ledger in the MySQL database that holds that table: set `ledger: mysql://…`")
+		return Permanentf("kfk_offset needs the ledger in the MySQL database that holds that table: set `ledger: mysql://…`")
 	case !s.source.Offsets || s.source.Shared:
-		return refuse("kfk_offset needs a Kafka source that is not shared")
+		return Permanentf("kfk_offset needs a Kafka source that is not shared")
 	}
 	return s.book.transact(ctx, nil, func(tx *bookTx) error {
 		var engine, timeType string
@@ -29,10 +29,10 @@ func (s *session) openOffsetTable(ctx context.Context) error {
 		case err != nil:
 			return err
 		case !found:
-			return refuse("the ledger's database has no table kfk_offset with a column `datetime`: " +
+			return Permanentf("the ledger's database has no table kfk_offset with a column `datetime`: " +
 				"point `ledger` at the database in which the job keeps its offsets")
 		case !strings.EqualFold(engine, "InnoDB"):
-			return refuse("kfk_offset is %s, which has no transactions: run ALTER TABLE kfk_offset ENGINE=InnoDB", engine)
+			return Permanentf("kfk_offset is %s, which has no transactions: run ALTER TABLE kfk_offset ENGINE=InnoDB", engine)
 		}
 		// The job writes the server's wall clock. A TIMESTAMP is an instant, which
 		// the server shows in the session's zone instead.
@@ -79,7 +79,7 @@ func (s *session) startingPositions(ctx context.Context) (map[string]Position, e
 				}
 			})
 		if err == nil && rows == 0 && s.source.StartSetting == "" {
-			return refuse("kfk_offset has no rows for group %q and this source's topics: check `group`, "+
+			return Permanentf("kfk_offset has no rows for group %q and this source's topics: check `group`, "+
 				"or set `start` to begin without any", tx.offsets.group)
 		}
 		return err
@@ -175,7 +175,7 @@ func (tx *bookTx) lastOffsetStep(positions map[string]Position) (last int64, err
 // job wrote some of it, since its rows carry no step number.
 func (tx *bookTx) checkOwnOutput(first int64) error {
 	if first <= tx.entry.importedStep {
-		return refuse("steps up to %d were imported from kfk_offset, and reel cannot tell which output is theirs: "+
+		return Permanentf("steps up to %d were imported from kfk_offset, and reel cannot tell which output is theirs: "+
 			"choose later steps, or remove that output yourself and rewind with --keep-output", tx.entry.importedStep)
 	}
 	return nil

@@ -239,7 +239,7 @@ func ledgerError(err error) error {
 	case errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("ledger: no answer in time: %w", err)
 	case isRefusal(err):
-		return refuse("ledger: %w; check its tables and the user's rights to them", err)
+		return Permanentf("ledger: %w; check its tables and the user's rights to them", err)
 	case sqlerr.Of(err).Passes():
 		return fmt.Errorf("ledger: %w", err)
 	}

@@ -187,13 +187,6 @@ func checkEpoch(known map[string]partition, names []string, epoch int64) error {
 	return nil
 }
 
-const (
-	// A worker shows itself every heartbeatEvery and counts as gone after
-	// heartbeatLapse. Both decide only who works; the epochs keep that safe.
-	heartbeatEvery = time.Second
-	heartbeatLapse = 10 * time.Second
-)
-
 // beat records that the worker is alive, and what it waits for. It also forgets
 // workers that died long ago.
 func (tx *bookTx) beat(worker, revision string, r pulse.Reading) error {

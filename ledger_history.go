@@ -78,15 +78,15 @@ func (tx *bookTx) checkTarget(number int64) error {
 	first, last := tx.entry.startStep, tx.entry.lastStep
 	switch {
 	case number < 0 || number > last:
-		return refuse("there is no step %d: choose one from %d to %d", number, first, last)
+		return Permanentf("there is no step %d: choose one from %d to %d", number, first, last)
 	case number < first:
-		return refuse("step %d is no longer a target: `keep` or `reel reset` has started the history anew at step %d; "+
+		return Permanentf("step %d is no longer a target: `keep` or `reel reset` has started the history anew at step %d; "+
 			"choose one from %d to %d", number, first, first, last)
 	}
 	all, err := tx.undos(number)
 	if by := all.covering(number); by != 0 {
 		target := all[slices.IndexFunc(all, func(u undo) bool { return u.step == by })].target
-		return refuse("step %d was undone by step %d: choose step %d or an earlier one, or step %d or a later one",
+		return Permanentf("step %d was undone by step %d: choose step %d or an earlier one, or step %d or a later one",
 			number, by, target, by)
 	}
 	return err
@@ -112,7 +112,7 @@ func (tx *bookTx) stepAt(t time.Time) (int64, error) {
 	if err != nil || s == nil {
 		return 0, orStale(err)
 	}
-	return 0, refuse("%s is before the pipeline's history, which starts with step %d at %s: "+
+	return 0, Permanentf("%s is before the pipeline's history, which starts with step %d at %s: "+
 		"choose a later time, or --to-step %d", showTime(t), s.Number, showTime(s.Time), s.Number)
 }
 
@@ -135,7 +135,7 @@ func (tx *bookTx) stepBeforeRecordTime(t time.Time, seek func() (map[string]Posi
 	case err != nil:
 		return 0, err
 	case first == nil:
-		return 0, refuse("no step holds a record stamped %s or later: choose an earlier time", showTime(t))
+		return 0, Permanentf("no step holds a record stamped %s or later: choose an earlier time", showTime(t))
 	}
 	return first.Number - 1, nil
 }

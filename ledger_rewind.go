@@ -13,7 +13,7 @@ func (b book) intendRewind(ctx context.Context, is identity, revision string, s 
 			return err
 		}
 		if s.Number != 0 && s.Number <= tx.entry.startStep {
-			return refuse("cannot tell whether the rewind took place as step %d: the ledger's reply was lost, and the history "+
+			return Permanentf("cannot tell whether the rewind took place as step %d: the ledger's reply was lost, and the history "+
 				"now starts at step %d; look at `reel status` before you rewind again", s.Number, tx.entry.startStep)
 		}
 		if err := tx.entry.sameEnds(is); err != nil {
@@ -52,7 +52,7 @@ func (tx *bookTx) oustOtherRevisions(revision, heir string) error {
 }
 
 func otherRevision(worker string) error {
-	return refuse("worker %s runs the pipeline with another transform or other settings than these, and would write "+
+	return Permanentf("worker %s runs the pipeline with another transform or other settings than these, and would write "+
 		"the records with those again: restart or stop it, then rewind", worker)
 }
 

@@ -129,7 +129,7 @@ func migrate(ctx context.Context, db *sql.DB, d *dialect) error {
 		version, err := provider.GetDBVersion(ctx)
 		switch known := int64(ledgerVersion); {
 		case err == nil && version > known:
-			err = backoff.Permanent(refuse(
+			err = backoff.Permanent(Permanentf(
 				"its format is version %d, and this reel knows only up to %d: upgrade reel", version, known))
 		case err == nil && version < known:
 			_, err = provider.Up(ctx)

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/reel/reel/internal/timing"
 )
 
 // Status is where a pipeline stands, by its ledger alone.
@@ -103,7 +105,7 @@ func (tx *bookTx) workers() ([]WorkerStatus, error) {
 	err := tx.each(`SELECT worker, heartbeat_at, waiting_for, waiting_since, behind_ms, COALESCE(revision, ''), @now
 		FROM reel_workers WHERE pipeline = @pipeline ORDER BY worker`, nil,
 		list(&w.Name, &w.Heartbeat, &w.WaitingFor, &w.WaitingSince, &behind, &w.revision, &now), func() {
-			w.Alive, w.BehindSeconds = now.Sub(w.Heartbeat) < heartbeatLapse, float64(behind)/1000
+			w.Alive, w.BehindSeconds = now.Sub(w.Heartbeat) < timing.Lapse, float64(behind)/1000
 			workers = append(workers, w)
 		})
 	return workers, err

@@ -35,7 +35,7 @@ func (l *Ledger) Timeline(ctx context.Context, pipeline string, since, until tim
 		// Stored times are whole milliseconds.
 		since, until := since.Truncate(time.Millisecond), until.Truncate(time.Millisecond)
 		if width <= 0 || width%time.Millisecond != 0 || !since.Add(until.Sub(since)).Equal(until) {
-			yield(Bucket{}, refuse("a time line needs a width in whole milliseconds, and ends less than 292 years apart"))
+			yield(Bucket{}, Permanentf("a time line needs a width in whole milliseconds, and ends less than 292 years apart"))
 			return
 		}
 		for until.After(since) {

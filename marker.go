@@ -35,7 +35,7 @@ type markedStep struct {
 
 func readMarkDetail(m Mark) (detail markDetail, err error) {
 	if err := json.Unmarshal([]byte(m.Detail), &detail); err != nil {
-		return detail, refuse("sink: the marker of step %d is damaged: %w", m.Step, err)
+		return detail, Permanentf("sink: the marker of step %d is damaged: %w", m.Step, err)
 	}
 	return detail, nil
 }
@@ -51,7 +51,7 @@ func checkMarkVersion(m Mark) error {
 	}
 	_ = json.Unmarshal([]byte(m.Detail), &head) // readMarkDetail reports damage
 	if head.Version > markVersion {
-		return refuse("sink: the marker of step %d is in format %d, and this reel knows only up to %d: upgrade reel",
+		return Permanentf("sink: the marker of step %d is in format %d, and this reel knows only up to %d: upgrade reel",
 			m.Step, head.Version, markVersion)
 	}
 	return nil

@@ -70,7 +70,7 @@ func (tx *bookTx) markDetail(s *Step, pending []Step, spread int, all map[string
 // markedPositions returns where the sink's markers say that the pipeline stands.
 func (s *session) markedPositions(ctx context.Context, newest Mark, committed resolve) (map[string]Position, error) {
 	if newest == (Mark{}) {
-		return nil, refuse("the sink holds no marker of pipeline %q: use --to-ledger if it still holds its records, "+
+		return nil, Permanentf("the sink holds no marker of pipeline %q: use --to-ledger if it still holds its records, "+
 			"or else --to-earliest or --to-latest", s.Name)
 	}
 	detail, err := readMarkDetail(newest)
@@ -78,7 +78,7 @@ func (s *session) markedPositions(ctx context.Context, newest Mark, committed re
 		return nil, err
 	}
 	if detail.Source != s.identity.source {
-		return nil, refuse("the sink's markers are of another source (%s): use --to-earliest or --to-latest", detail.Source)
+		return nil, Permanentf("the sink's markers are of another source (%s): use --to-earliest or --to-latest", detail.Source)
 	}
 	// Only the steps that were pending beside the newest can still be in doubt.
 	done := map[int64]bool{}
@@ -109,7 +109,7 @@ func (s *session) markedPositions(ctx context.Context, newest Mark, committed re
 		}
 	}
 	if positions == nil {
-		return nil, refuse("the sink has lost markers from step %d on, and the rest do not tell where it stands: "+
+		return nil, Permanentf("the sink has lost markers from step %d on, and the rest do not tell where it stands: "+
 			"use --to-ledger if the ledger is whole, or else --to-earliest or --to-latest", detail.Since)
 	}
 	return positions, nil
@@ -120,7 +120,7 @@ func (s *session) markedPositions(ctx context.Context, newest Mark, committed re
 func (s *session) markerChain(ctx context.Context, newest Mark, since int64, done map[int64]bool) (chain []markDetail, _ error) {
 	keeper, ok := s.Sink.(MarkerKeeper)
 	if !ok {
-		return nil, refuse("the sink cannot list its markers, which a pipeline of this many partitions needs")
+		return nil, Permanentf("the sink cannot list its markers, which a pipeline of this many partitions needs")
 	}
 	var markers []Mark
 	if err := s.useSink(func() (err error) {

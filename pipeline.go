@@ -69,11 +69,11 @@ func (p *Pipeline) validate() error {
 	switch {
 	case p.Name == "" || utf8.RuneCountInString(p.Name) > longestName || !utf8.ValidString(p.Name) ||
 		strings.ContainsFunc(p.Name, unicode.IsControl) || strings.TrimSpace(p.Name) != p.Name:
-		return refuse("a pipeline needs a name of 1 to %d printable characters, with no space at either end", longestName)
+		return Permanentf("a pipeline needs a name of 1 to %d printable characters, with no space at either end", longestName)
 	case p.Ledger == nil || p.Source == nil:
-		return refuse("pipeline %s needs a Ledger and a Source", p.Name)
+		return Permanentf("pipeline %s needs a Ledger and a Source", p.Name)
 	case p.Limits.Records < 0 || p.Limits.Bytes < 0 || p.Limits.Interval < 0 || p.Limits.Rate < 0 || p.Keep < 0:
-		return refuse("pipeline %s: Limits and Keep cannot be negative", p.Name)
+		return Permanentf("pipeline %s: Limits and Keep cannot be negative", p.Name)
 	}
 	return nil
 }
@@ -104,7 +104,7 @@ type session struct {
 // likely misspelt than down, so that is not retried.
 func (p *Pipeline) open(ctx context.Context) (context.Context, *session, error) {
 	if p.Sink == nil {
-		return ctx, nil, refuse("pipeline %s needs a Sink", p.Name)
+		return ctx, nil, Permanentf("pipeline %s needs a Sink", p.Name)
 	}
 	ctx, s, err := p.openSource(ctx)
 	if err == nil {
@@ -130,7 +130,7 @@ func (p *Pipeline) openSource(ctx context.Context) (context.Context, *session, e
 func (s *session) describeSource(ctx context.Context) (err error) {
 	s.source, err = s.Source.Describe(ctx)
 	if err == nil && s.Limits.RangesOnly && !s.source.RangesOnly {
-		err = refuse("%s can only be read by reel itself: steps that have ranges and no records need a Kafka topic, "+
+		err = Permanentf("%s can only be read by reel itself: steps that have ranges and no records need a Kafka topic, "+
 			"a Spark query with a cursor, or a SQL table or query with a cursor and no setup", s.source.Identity)
 	}
 	s.identity.source, s.identity.offsets, s.identity.mayMiss = s.source.Identity, s.source.Offsets, s.source.MayMiss

@@ -21,7 +21,7 @@ func (s *session) read(ctx context.Context, want []Range, b *Batch) (moved bool,
 		return false, fromSource(err)
 	}
 	if len(got) == 0 && b.Count() > counted {
-		return false, refuse("source: Read gave records and no range")
+		return false, Permanentf("source: Read gave records and no range")
 	}
 	place := make(map[string]int, len(want))
 	for i, r := range want {
@@ -30,7 +30,7 @@ func (s *session) read(ctx context.Context, want []Range, b *Batch) (moved bool,
 	for _, r := range got {
 		i, ok := place[r.Partition]
 		if !ok || r.From != want[i].From || !json.Valid([]byte(r.Until)) || r.Until == r.From {
-			return false, refuse("source: Read gave %s, which is no prefix of a wanted range", showRange(r))
+			return false, Permanentf("source: Read gave %s, which is no prefix of a wanted range", showRange(r))
 		}
 		want[i].From, want[i].Witness = r.Until, r.Witness
 		delete(place, r.Partition)
@@ -78,7 +78,7 @@ func (s *session) reread(ctx context.Context, ranges []Range, b *Batch) error {
 			return err
 		}
 		if b.Size() >= limits.Bytes {
-			return refuse("the step's ranges now hold more than %d MiB; use `reel rewind`, which reads them in new steps",
+			return Permanentf("the step's ranges now hold more than %d MiB; use `reel rewind`, which reads them in new steps",
 				limits.Bytes>>20)
 		}
 		b.limits.Records = int(b.Count()) + limits.Records

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+
+	"github.com/reel/reel/internal/timing"
 )
 
 // PlanRedo returns what [Pipeline.Redo] would do, or why it would refuse. It reads
@@ -100,7 +102,7 @@ func (s *session) redo(ctx context.Context, epoch int64, data Step, b *Batch) (l
 	if err := cmp.Or(err, screen(nil)); err != nil {
 		return lost, err
 	}
-	ctx, cancel := withGrace(ctx, stopGrace)
+	ctx, cancel := withGrace(ctx, timing.StopGrace)
 	defer cancel()
 	b.Step.Kind, b.Step.Target, b.Step.Worker, b.Step.epoch = KindRedo, &data.Number, s.name, epoch
 	detail, err := s.book.intendRedo(ctx, s.identity, &b.Step, s.markerSpread())
@@ -153,7 +155,7 @@ func (s *session) chooseAgain(ctx context.Context, filter StepFilter, narrow fun
 			return err
 		}
 		if total.steps == 0 {
-			return refuse("that picks no data step that is done and not undone; `reel steps` lists steps %d to %d",
+			return Permanentf("that picks no data step that is done and not undone; `reel steps` lists steps %d to %d",
 				tx.entry.startStep, tx.entry.lastStep)
 		}
 		chosen.first, chosen.last = total.first, total.last
@@ -170,7 +172,7 @@ func (s *session) eachStep(ctx context.Context, chosen selection, visit func(Ste
 		if err := s.retry(ctx, func() (err error) {
 			page, err = s.book.nextPage(ctx, &chosen, func(tx *bookTx) error {
 				if start := tx.entry.startStep; chosen.first <= start {
-					return refuse("step %d is no longer in the ledger: `keep` or `reel reset` has meanwhile started the "+
+					return Permanentf("step %d is no longer in the ledger: `keep` or `reel reset` has meanwhile started the "+
 						"history anew at step %d; choose later steps", chosen.first, start)
 				}
 				return nil

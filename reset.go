@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/reel/reel/internal/timing"
 )
 
 // PlanReset returns what [Pipeline.Reset] would do, or why it would refuse.
@@ -27,7 +29,7 @@ func (p *Pipeline) Reset(ctx context.Context, to Target) (Plan, error) {
 	if _, err := s.book.enter(ctx, s.identity, untils(plan.Moves)); err != nil {
 		return plan, err
 	}
-	lapsed := time.Now().Add(heartbeatLapse + heartbeatEvery)
+	lapsed := time.Now().Add(timing.Lapse + timing.Heartbeat)
 	err = s.retry(ctx, func() error {
 		lastStep, err := s.quiesce(ctx, lapsed)
 		if err != nil {
@@ -81,7 +83,7 @@ func (s *session) quiesce(ctx context.Context, lapsed time.Time) (lastStep int64
 		}
 		for name := range alive {
 			if time.Now().After(lapsed) {
-				return refuse("worker %s is running: stop it before a reset", name)
+				return Permanentf("worker %s is running: stop it before a reset", name)
 			}
 			return fmt.Errorf("worker %s may still be running", name)
 		}
@@ -96,7 +98,7 @@ func (s *session) quiesce(ctx context.Context, lapsed time.Time) (lastStep int64
 	}
 	s.id = was.id
 	for i := range pending {
-		err := refuse("the sink that it was for is gone")
+		err := Permanentf("the sink that it was for is gone")
 		if was.sink == s.identity.sink {
 			err = s.settleStep(ctx, &pending[i], false)
 		}
@@ -127,7 +129,7 @@ func (s *session) fenceNewest(ctx context.Context) (Mark, error) {
 
 func (s *session) planReset(ctx context.Context, target Target, newest Mark, committed resolve) (plan Plan, err error) {
 	if target.undo {
-		return plan, refuse("a reset removes no output: use `reel rewind --undo`")
+		return plan, Permanentf("a reset removes no output: use `reel rewind --undo`")
 	}
 	was := entry{identity: s.identity}
 	var now, to map[string]Position
@@ -135,7 +137,7 @@ func (s *session) planReset(ctx context.Context, target Target, newest Mark, com
 	err = s.book.view(ctx, func(tx *bookTx) (err error) {
 		if was = tx.entry; was.source != s.identity.source {
 			if target.needsLedger() {
-				return refuse("the recorded positions are of another source (%s): use --to-earliest or --to-latest", was.source)
+				return Permanentf("the recorded positions are of another source (%s): use --to-earliest or --to-latest", was.source)
 			}
 			return nil
 		}

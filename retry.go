@@ -10,6 +10,7 @@ import (
 
 	"github.com/reel/reel/internal/pause"
 	"github.com/reel/reel/internal/pulse"
+	"github.com/reel/reel/internal/timing"
 )
 
 // newBackOff pauses for a second at most, jitter included. A pipeline is to be
@@ -20,9 +21,6 @@ func newBackOff() *backoff.ExponentialBackOff {
 	pauses.RandomizationFactor = 0.25
 	return pauses
 }
-
-// unknownPatience is how long an [Unknown] error is tried again.
-const unknownPatience = 30 * time.Second
 
 // An outage is a run of failures with no progress between them.
 type outage struct {
@@ -51,8 +49,8 @@ func (o *outage) retry(ctx context.Context, attempt func() error) error {
 			return ctx.Err()
 		}
 		if o.outlasts(err) {
-			return refuse("giving up on an error that reel does not know, and that has lasted %s: %w; "+
-				"mend its cause and run again, which goes on from the last step", unknownPatience, err)
+			return Permanentf("giving up on an error that reel does not know, and that has lasted %s: %w; "+
+				"mend its cause and run again, which goes on from the last step", timing.UnknownLimit, err)
 		}
 		if err := pause.For(ctx, o.failed(err)); err != nil {
 			return err
@@ -60,7 +58,7 @@ func (o *outage) retry(ctx context.Context, attempt func() error) error {
 	}
 }
 
-// outlasts reports whether err is [Unknown], as all errors have been for unknownPatience.
+// outlasts reports whether err is [Unknown], as all errors have been for timing.UnknownLimit.
 func (o *outage) outlasts(err error) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -71,7 +69,7 @@ func (o *outage) outlasts(err error) bool {
 	case o.unknownSince.IsZero():
 		o.unknownSince = time.Now()
 	default:
-		return time.Since(o.unknownSince) >= unknownPatience
+		return time.Since(o.unknownSince) >= timing.UnknownLimit
 	}
 	return false
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/reel/reel/internal/pause"
+	"github.com/reel/reel/internal/timing"
 )
 
 // A Plan says what a rewind, a redo or a reset will do, or did. Under a running
@@ -211,7 +212,7 @@ func (s *session) checkNoRepeats(ctx context.Context, plan Plan) error {
 	if plan.Target == nil {
 		how = "--undo with --to-step or --to-time"
 	}
-	return refuse("%w: the sink (%s) still holds those that would be read again; use %s to remove them first, "+
+	return Permanentf("%w: the sink (%s) still holds those that would be read again; use %s to remove them first, "+
 		"or --keep-output to have them twice", ErrRepeat, s.identity.sink, how)
 }
 
@@ -240,7 +241,7 @@ func (s *session) awaitRevision(ctx context.Context) error {
 			}
 			heard[w.Name] = w.Heartbeat
 		}
-		if err := pause.For(ctx, heartbeatEvery/4); err != nil {
+		if err := pause.For(ctx, timing.Heartbeat/4); err != nil {
 			return err
 		}
 	}
@@ -248,7 +249,7 @@ func (s *session) awaitRevision(ctx context.Context) error {
 
 func (s *session) checkRereads() error {
 	if !s.source.Rereads {
-		return refuse("the source (%s) cannot give its records again, so there is no going back", s.identity.source)
+		return Permanentf("the source (%s) cannot give its records again, so there is no going back", s.identity.source)
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/reel/reel/internal/pause"
 	"github.com/reel/reel/internal/pulse"
+	"github.com/reel/reel/internal/timing"
 )
 
 // Run moves records until ctx ends or, with UntilEmpty, until none is left.
@@ -190,13 +191,13 @@ func (w *worker) claimAll(ctx context.Context) ([]string, entry, error) {
 			return nil, granted, fmt.Errorf("%w: %s", ErrTakenOver, owned.owner)
 		case !announced:
 			w.log.Info(fmt.Sprintf("standing by until that worker stops or is silent for %s; --takeover does not wait",
-				heartbeatLapse), "worker", owned.owner)
+				timing.Lapse), "worker", owned.owner)
 			defer w.pulse.Add(pulse.Wait{Reason: "its turn, as a standby", Since: time.Now(), Cause: pulse.Planned})()
 		}
 		// The ledger has answered, and a standby owes nothing more.
 		w.outage.end()
 		w.pulse.ReadNothing()
-		if err := pause.For(ctx, heartbeatEvery/4); err != nil {
+		if err := pause.For(ctx, timing.Heartbeat/4); err != nil {
 			return nil, granted, err
 		}
 	}
@@ -208,7 +209,7 @@ func (w *worker) claimAll(ctx context.Context) ([]string, entry, error) {
 func (w *worker) claimDeal(ctx context.Context) ([]string, entry, error) {
 	sharer, ok := w.Source.(Sharer)
 	if !ok || !w.source.Offsets {
-		return nil, entry{}, refuse("source: only a Sharer with offsets can be shared")
+		return nil, entry{}, Permanentf("source: only a Sharer with offsets can be shared")
 	}
 	if err := w.book.view(ctx, func(tx *bookTx) error {
 		w.id = tx.entry.id

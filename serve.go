@@ -8,10 +8,8 @@ import (
 	"time"
 
 	"github.com/reel/reel/internal/pause"
+	"github.com/reel/reel/internal/timing"
 )
-
-// stopGrace is how long the step in flight may take once a run is told to stop.
-const stopGrace = 30 * time.Second
 
 // serve makes steps until the term ends. It returns nil when UntilEmpty is met.
 //
@@ -44,7 +42,7 @@ func (w *worker) serve(ctx context.Context, t *term) error {
 		defer close(filled)
 		readErr = w.readAhead(reading, want, spent, filled)
 	})
-	writing, cancel := withGrace(ctx, stopGrace)
+	writing, cancel := withGrace(ctx, timing.StopGrace)
 	defer cancel()
 	for b := range filled {
 		if reading.Err() != nil {
@@ -182,7 +180,7 @@ func (w *worker) awaitOthers(ctx context.Context, own []Range) error {
 		return nil
 	}
 	for {
-		if err := pause.For(ctx, heartbeatEvery/5); err != nil {
+		if err := pause.For(ctx, timing.Heartbeat/5); err != nil {
 			return err
 		}
 		var positions map[string]Position

@@ -89,7 +89,7 @@ func (s *session) stepOf(ctx context.Context, tx *bookTx, t Target) (*int64, err
 	case t.kind == toRecordTime && t.undo:
 		number, err = tx.stepBeforeRecordTime(t.time, func() (map[string]Position, error) { return s.locate(ctx, t, nil) })
 	case t.undo:
-		return nil, refuse("--undo goes back to one step: use it with --to-step (%d is the start), --to-time or --to-record-time",
+		return nil, Permanentf("--undo goes back to one step: use it with --to-step (%d is the start), --to-time or --to-record-time",
 			tx.entry.startStep)
 	default:
 		return nil, nil
@@ -107,19 +107,19 @@ func (s *session) locate(ctx context.Context, t Target, now map[string]Position)
 	case toRecordTime:
 		seeker, ok := s.Source.(Seeker)
 		if !ok {
-			return nil, refuse("the source cannot find records by their time: use --to-time or --to-step")
+			return nil, Permanentf("the source cannot find records by their time: use --to-time or --to-step")
 		}
 		to, err := seeker.SeekTime(ctx, t.time)
 		return to, fromSource(err)
 	case toSink, toLedger:
-		return nil, refuse("--to-sink and --to-ledger belong to `reel reset`")
+		return nil, Permanentf("--to-sink and --to-ledger belong to `reel reset`")
 	case pastLost:
 		if !s.source.Offsets {
-			return nil, refuse("only a source with offsets loses records to retention")
+			return nil, Permanentf("only a source with offsets loses records to retention")
 		}
 	case toEarliest, toLatest:
 	default:
-		return nil, refuse("choose where to go: a step, a time, the earliest or the latest position")
+		return nil, Permanentf("choose where to go: a step, a time, the earliest or the latest position")
 	}
 	bounds, err := s.Source.Bounds(ctx)
 	if err != nil {
@@ -136,7 +136,7 @@ func (s *session) locate(ctx context.Context, t Target, now map[string]Position)
 		return to, nil
 	}
 	if to = offsetsBefore(now, to); len(to) == 0 {
-		return nil, refuse("no partition has lost records, so there is nothing to skip")
+		return nil, Permanentf("no partition has lost records, so there is nothing to skip")
 	}
 	return to, nil
 }
