@@ -62,7 +62,8 @@ func (t *Target) checkUndoable() error {
 	case t.Upsert:
 		return reel.Permanent(fmt.Errorf("table %q is written in upsert mode, which keeps no earlier rows: rewind without undo, and the records overwrite them", t.Name))
 	case t.exists && t.step == nil:
-		return reel.Permanent(fmt.Errorf("table %q does not say which step wrote a row: add a bigint column %s, or name one in step_column", t.Name, defaultStepColumn))
+		return reel.Permanent(fmt.Errorf("table %q does not say which step wrote a row: remove the rows yourself and rewind without undo; "+
+			"to mend later steps, add a bigint column %s, or name one in step_column", t.Name, defaultStepColumn))
 	}
 	return nil
 }

@@ -76,11 +76,12 @@ func (l *layout) replacement(old *sample, c comparison, now lineage, turnedUp bo
 		found := l.replaced(now, "the last rows that were read have become other rows")
 		found.doubtful, found.advice = true, found.advice+ifUpdated+orAlways
 		return found
-	case now.Reissues && c.lastAreOthers(1):
+	case now.Reissues && c.lastMayBeAnother():
 		return &contradiction{
 			replaced: true, doubtful: true,
-			sign:   fmt.Sprintf("the last row that was read, at or just before %s, has become another row", old.Until),
-			advice: "it seems that " + l.reissue() + "; " + fetchAgain(old.From) + orAlways,
+			sign:   fmt.Sprintf("the last row that was read, at or just before %s, may have become another row", old.Until),
+			advice: "it seems that " + l.reissue() + "; " + fetchAgain(old.From) +
+				"; --undo also removes the deleted row from the sink, and so needs --accept-loss" + orAlways,
 		}
 	}
 	return nil

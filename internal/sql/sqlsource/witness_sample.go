@@ -210,6 +210,12 @@ func (c comparison) lastAreOthers(n int) bool {
 	return n > 0 && !slices.ContainsFunc(c.fates[:n], func(f fate) bool { return !f.another() })
 }
 
+// lastMayBeAnother reports whether the last kept row differs in anything that tells
+// rows apart. A new row may well share some of that with the one whose id it took.
+func (c comparison) lastMayBeAnother() bool {
+	return c.lastAreOthers(1) || len(c.fates) > 0 && c.fates[0].tellingChanged > 0
+}
+
 // A fate counts a row's columns. A telling one differs among most of the sample's
 // rows, as a name does and a status does not.
 type fate struct {

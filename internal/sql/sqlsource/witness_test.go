@@ -193,6 +193,13 @@ func TestAReusedRowID(t *testing.T) {
 		d.equal(f.restarted(o).drain())
 		d.exec(notes("new", 1))
 		f.stops(o, true, "AUTOINCREMENT")
+
+		// The new row shares a value with the old one.
+		d.exec("DROP TABLE t; CREATE TABLE t (id INTEGER PRIMARY KEY, v, n); INSERT INTO t (v, n) VALUES ('a', 1), ('b', 2), ('c', 3)")
+		f = d.follow(d.source(o), 40)
+		f.drain()
+		d.exec("DELETE FROM t WHERE id = 3; INSERT INTO t (v, n) VALUES ('new', 3)")
+		f.stops(o, true, "AUTOINCREMENT", "--accept-loss")
 	})
 }
 
