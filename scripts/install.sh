@@ -25,6 +25,9 @@ from_apt() {
 	command -v "$program" >/dev/null && return
 	command -v apt-get >/dev/null || die "$program is missing: install it (on Debian: $*)"
 	((EUID == 0)) || apt=(sudo "${apt[@]}")
+	# apt-get update does not wait for another, so scripts that run side by side take turns.
+	mkdir -p "$cache"
+	apt=(flock "$cache/apt.lock" "${apt[@]}")
 	say "installing $*"
 	quietly "${apt[@]}" update
 	quietly "${apt[@]}" install -y --no-install-recommends "$@"
