@@ -6,8 +6,6 @@ import (
 	"maps"
 	"os"
 	"os/exec"
-	"path/filepath"
-	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -18,7 +16,7 @@ import (
 )
 
 // A Cluster is the three real brokers of "scripts/servers up kafka-cluster", whose
-// IDs are 1 to 3. Tests that use it must not run in parallel.
+// IDs are 1 to 3. Tests that use it must not run in parallel, and run in internal/test/e2e.
 type Cluster struct {
 	t         testing.TB
 	dir       string
@@ -120,8 +118,7 @@ func (c *Cluster) await(what string, done func(kadm.Metadata) bool) {
 
 func (c *Cluster) do(command string, broker int32) {
 	c.t.Helper()
-	_, here, _, _ := runtime.Caller(0)
-	cmd := exec.Command(filepath.Join(filepath.Dir(here), "../../../scripts/servers"), command, fmt.Sprint("kafka-cluster-", broker))
+	cmd := exec.Command("../../../scripts/servers", command, fmt.Sprint("kafka-cluster-", broker))
 	cmd.Env = append(os.Environ(), "REEL_SERVERS_DIR="+c.dir)
 	if out, err := cmd.CombinedOutput(); err != nil {
 		c.t.Fatalf("%v: %v\n%s", cmd.Args[1:], err, out)
