@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cli/console"
 	"github.com/reel/reel/internal/cli/stdout"
 	"github.com/reel/reel/internal/pipefile"
 )
@@ -45,7 +46,7 @@ func consentFor(refusal error) string {
 	return ""
 }
 
-// A progress follows work of a known number of steps, as [display.showSteps] does.
+// A progress follows work of a known number of steps, as [console.Display.ShowSteps] does.
 type progress func(name string, total int64) (advance, stop func())
 
 // A request is what the flags ask for: in words, and as the instants that were understood.
@@ -108,7 +109,7 @@ func (c *change) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	p := &f.Pipeline
-	p.Logger = newLogger(cmd.ErrOrStderr())
+	p.Logger = console.NewLogger(cmd.ErrOrStderr())
 
 	plan, refusal := c.plan(ctx, p)
 	if refusal != nil && consentFor(refusal) == "" {
@@ -120,7 +121,7 @@ func (c *change) run(cmd *cobra.Command, args []string) error {
 	}
 	if refusal != nil {
 		if c.asJSON {
-			err = printJSON(out, planReport{Plan: plan, request: asked})
+			err = console.PrintJSON(out, planReport{Plan: plan, request: asked})
 		}
 		return cmp.Or(err, fmt.Errorf("nothing was changed: %w", refusal))
 	}
@@ -138,18 +139,18 @@ func (c *change) run(cmd *cobra.Command, args []string) error {
 	}
 	fmt.Fprintln(prose, outcome)
 	if c.asJSON {
-		return printJSON(out, planReport{Plan: plan, request: asked, Applied: !c.dryRun})
+		return console.PrintJSON(out, planReport{Plan: plan, request: asked, Applied: !c.dryRun})
 	}
 	return nil
 }
 
 func (c *change) carryOut(cmd *cobra.Command, p *reel.Pipeline, shown reel.Plan) (reel.Plan, string, error) {
-	d := newDisplay(cmd.ErrOrStderr(), isTerminal(cmd.ErrOrStderr()))
-	defer d.close()
-	p.Logger = d.log
-	plan, outcome, err := c.apply(cmd.Context(), p, shown, d.showSteps)
+	d := console.NewDisplay(cmd.ErrOrStderr(), console.IsTerminal(cmd.ErrOrStderr()))
+	defer d.Close()
+	p.Logger = d.Log
+	plan, outcome, err := c.apply(cmd.Context(), p, shown, d.ShowSteps)
 	if err != nil && outcome != "" {
-		fmt.Fprintln(d.out, outcome)
+		fmt.Fprintln(d.Out, outcome)
 	}
 	return plan, outcome, err
 }
@@ -158,8 +159,8 @@ func (c *change) confirm(cmd *cobra.Command) error {
 	if c.yes {
 		return nil
 	}
-	if !isTerminal(cmd.InOrStdin()) {
-		return usagef("nothing was changed: add --yes to %s without being asked, or --dry-run to see only the plan", cmd.Name())
+	if !console.IsTerminal(cmd.InOrStdin()) {
+		return console.Usagef("nothing was changed: add --yes to %s without being asked, or --dry-run to see only the plan", cmd.Name())
 	}
 	fmt.Fprint(cmd.ErrOrStderr(), "Go ahead? [y/N] ")
 	answers := make(chan string, 1)

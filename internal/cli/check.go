@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cli/console"
 	"github.com/reel/reel/internal/cli/stdout"
 	"github.com/reel/reel/internal/pipefile"
 	"github.com/reel/reel/internal/spark/engine"
@@ -80,7 +81,7 @@ would stop ` + "`reel run`.",
 			case cmd.Context().Err() != nil:
 				return cmd.Context().Err()
 			case asJSON:
-				err = printJSON(cmd.OutOrStdout(), report)
+				err = console.PrintJSON(cmd.OutOrStdout(), report)
 			default:
 				err = report.print(cmd.OutOrStdout())
 			}
@@ -168,7 +169,7 @@ func (r *checkReport) checkSample(ctx context.Context, p *reel.Pipeline) {
 	if len(sample.Rejects) == 0 {
 		return
 	}
-	found := fmt.Sprintf("a sample of %s gives %s, such as %s", plural(sample.Read, "record"), plural(int64(len(sample.Rejects)), "reject"), sample.First())
+	found := fmt.Sprintf("a sample of %s gives %s, such as %s", console.Plural(sample.Read, "record"), console.Plural(int64(len(sample.Rejects)), "reject"), sample.First())
 	if p.KeepRejects {
 		r.Sink.Warnings = append(r.Sink.Warnings, found)
 	} else {
@@ -288,10 +289,10 @@ func (r *checkReport) checkMarkers(ctx context.Context, f *pipefile.File, status
 }
 
 func (r *checkReport) print(out io.Writer) error {
-	table := newTable(out)
+	table := console.NewTable(out)
 	rows := func(label string, texts ...string) {
 		for _, text := range texts {
-			fmt.Fprintf(table, "%s\t%s\n", label, oneLine(text))
+			fmt.Fprintf(table, "%s\t%s\n", label, console.OneLine(text))
 		}
 	}
 	part := func(label string, p partReport) {
@@ -299,7 +300,7 @@ func (r *checkReport) print(out io.Writer) error {
 		rows("  error", p.Errors...)
 		rows("  warning", p.Warnings...)
 		if p.Unreachable > 0 {
-			rows("  left out", plural(p.Unreachable, "record")+" that no step can reach")
+			rows("  left out", console.Plural(p.Unreachable, "record")+" that no step can reach")
 		}
 		rows("  set-up", p.Setup...)
 	}
@@ -321,7 +322,7 @@ func (r *checkReport) print(out io.Writer) error {
 	case r.unfollowable && r.faults() == 1:
 		fmt.Fprintf(table, "\nThe source cannot be followed, but `%s --until-empty` can copy it.\n", command)
 	default:
-		fmt.Fprintf(table, "\n%s would stop `%s`.\n", plural(r.faults(), "error"), command)
+		fmt.Fprintf(table, "\n%s would stop `%s`.\n", console.Plural(r.faults(), "error"), command)
 	}
 	return table.Flush()
 }

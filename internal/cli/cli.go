@@ -18,6 +18,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cli/console"
+	seriescmd "github.com/reel/reel/internal/cli/series"
 	"github.com/reel/reel/internal/pipefile"
 	"github.com/reel/reel/internal/pipefile/config"
 )
@@ -57,7 +59,7 @@ func Main(version string) int {
 	defer stop()
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !started {
-		err = usagef("%w (see `%s --help`)", err, cmd.CommandPath())
+		err = console.Usagef("%w (see `%s --help`)", err, cmd.CommandPath())
 	}
 	return report(root.ErrOrStderr(), err)
 }
@@ -78,10 +80,9 @@ Exit status: 0 done, 1 failed, 2 bad usage or pipeline file, 3 taken over.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	declareLogFormat(root)
+	console.DeclareLogFormat(root)
 	root.AddCommand(demoCommand(), initCommand(), checkCommand(), runCommand(), uiCommand(), feedCommand(), statusCommand(),
-		stepsCommand(), replayCommand(), rejectsCommand(), rewindCommand(), redoCommand(), resetCommand(), seriesCommand())
-	root.AddCommand(schemaCommand())
+		stepsCommand(), replayCommand(), rejectsCommand(), rewindCommand(), redoCommand(), resetCommand(), seriescmd.Command(), schemaCommand())
 	return root
 }
 
@@ -104,10 +105,6 @@ func interruptible(root *cobra.Command) (_ context.Context, stop func()) {
 	}
 }
 
-type usageError struct{ error }
-
-func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
-
 // A reportedError is the exit status of failures that have been printed.
 type reportedError int
 
@@ -124,18 +121,18 @@ func report(out io.Writer, err error) int {
 	if errors.Is(err, context.Canceled) {
 		err = errors.New("interrupted")
 	}
-	printFailure(out, explain(err))
+	console.PrintFailure(out, explain(err))
 	switch {
 	case errors.Is(err, reel.ErrTakenOver):
 		return exitTakenOver
-	case errors.As(err, new(usageError)), errors.As(err, new(*config.Error)), errors.As(err, new(pipefile.RequestError)):
+	case errors.As(err, new(console.UsageError)), errors.As(err, new(*config.Error)), errors.As(err, new(pipefile.RequestError)):
 		return exitUsage
 	}
 	return exitFailed
 }
 
 // explain returns an error as a line that is fit to show.
-func explain(err error) string { return oneLine(withoutPasswords(err.Error(), os.Args)) }
+func explain(err error) string { return console.OneLine(withoutPasswords(err.Error(), os.Args)) }
 
 // withoutPasswords cleans a message that repeats a URL which was given in the
 // place of something else, such as a command or a file.

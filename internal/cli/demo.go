@@ -3,6 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/reel/reel/internal/cli/console"
 	"github.com/reel/reel/internal/cli/demo"
 )
 
@@ -27,11 +28,11 @@ to find and mend. Ctrl-C ends it and removes its files.`,
 			switch {
 			case stay:
 				return demo.Stay(cmd.Context(), cmd.OutOrStdout(), func(files []string) (string, func(), error) {
-					stop, err := page.showFiles(files, newLogger(cmd.ErrOrStderr()))
-					return page.url, stop, err
+					stop, err := page.showFiles(files, console.NewLogger(cmd.ErrOrStderr()))
+					return page.URL, stop, err
 				})
 			case cmd.Flags().Changed("http") || cmd.Flags().Changed("allow-changes"):
-				return usagef("only a demo that stays has a page: add --stay")
+				return console.Usagef("only a demo that stays has a page: add --stay")
 			}
 			return demo.Run(cmd.Context(), cmd.OutOrStdout())
 		},

@@ -5,7 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	jobfeed "github.com/reel/reel/internal/feed"
+	"github.com/reel/reel/internal/cli/console"
+	"github.com/reel/reel/internal/feed"
 	"github.com/reel/reel/internal/http/monitor"
 	"github.com/reel/reel/internal/pipefile"
 )
@@ -34,7 +35,7 @@ The clients for Python and Java speak this protocol; docs/guides/feed.md defines
 		ValidArgsFunction: completeFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			surviveClosedPipe()
-			link := jobfeed.NewLink(cmd.InOrStdin(), cmd.OutOrStdout())
+			link := feed.NewLink(cmd.InOrStdin(), cmd.OutOrStdout())
 			err := r.feed(cmd, fileArgument(args), link)
 			if err != nil {
 				link.Fail(explain(err))
@@ -45,11 +46,11 @@ The clients for Python and Java speak this protocol; docs/guides/feed.md defines
 	cmd.Flags().BoolVar(&r.ranges, "ranges", false, "hand over no records, but each step's ranges and how to read them")
 	cmd.Flags().IntVar(&r.tasks, "tasks", 8, "with --ranges, about how many parts to read a step in")
 	r.declare(cmd.Flags())
-	r.http.declare(cmd.Flags(), "", "/healthz and /metrics")
+	r.http.Declare(cmd.Flags(), "", "/healthz and /metrics")
 	return cmd
 }
 
-func (r *feeder) feed(cmd *cobra.Command, path string, link *jobfeed.Link) error {
+func (r *feeder) feed(cmd *cobra.Command, path string, link *feed.Link) error {
 	f, err := pipefile.Load(path, nil)
 	if err != nil {
 		return err
@@ -58,24 +59,24 @@ func (r *feeder) feed(cmd *cobra.Command, path string, link *jobfeed.Link) error
 	p, job := &f.Pipeline, f.Job()
 	switch {
 	case job == nil:
-		return usagef("%s has a sink, so it is for `reel run`: remove the sink to hand its steps to a job", path)
+		return console.Usagef("%s has a sink, so it is for `reel run`: remove the sink to hand its steps to a job", path)
 	case cmd.Flags().Changed("tasks") && !r.ranges:
-		return usagef("--tasks needs --ranges")
+		return console.Usagef("--tasks needs --ranges")
 	case r.tasks < 1 || r.tasks > mostTasks:
-		return usagef("--tasks must be from 1 to %d", mostTasks)
+		return console.Usagef("--tasks must be from 1 to %d", mostTasks)
 	case r.ranges && p.Transform != nil:
-		return usagef("%s has a transform, which --ranges would bypass: remove it, and do its work in the job", path)
+		return console.Usagef("%s has a transform, which --ranges would bypass: remove it, and do its work in the job", path)
 	case r.ranges && f.Locate == nil:
-		return usagef("only reel can read the source of %s: leave out --ranges, which needs Kafka, or a SQL or Spark query with a cursor", path)
+		return console.Usagef("only reel can read the source of %s: leave out --ranges, which needs Kafka, or a SQL or Spark query with a cursor", path)
 	}
 	if job.Link = link; r.ranges {
 		p.Limits.RangesOnly, job.Locate, job.Tasks = true, f.Locate, r.tasks
 	}
-	r.display = newDisplay(cmd.ErrOrStderr(), false) // the terminal is the job's
-	defer r.display.close()
+	r.display = console.NewDisplay(cmd.ErrOrStderr(), false) // the terminal is the job's
+	defer r.display.Close()
 	watch := monitor.New()
 	watched := watch.Pipeline(p.Name)
-	stopServing, err := r.http.serve(watch.Routes(), r.display.log)
+	stopServing, err := r.http.Serve(watch.Routes(), r.display.Log)
 	if err != nil {
 		return err
 	}

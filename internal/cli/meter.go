@@ -3,10 +3,12 @@ package cli
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"sync"
 	"time"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cli/console"
 )
 
 // measureTimeout bounds questions whose answer is only shown.
@@ -42,14 +44,13 @@ type meter struct {
 
 	mu     sync.Mutex
 	sums   reading
-	total  int64    // what sums.read will be once the run has caught up; 0 if unknown
+	total  int64    // what sums.Read will be once the run has caught up; 0 if unknown
 	recent []sample // the steps of the last rateWindow, and one before them
 }
 
 type reading struct {
-	step, read, written, rejected int64
-	ahead                         int64   // records yet to read, or -1
-	rate                          float64 // records a second, lately
+	console.Progress
+	written, rejected int64
 }
 
 type sample struct {
@@ -64,11 +65,11 @@ func (m *meter) start() { m.recent = []sample{{at: time.Now()}} }
 func (m *meter) count(step reel.Step) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.sums.step = step.Number
-	m.sums.read += step.Count
+	m.sums.Step = step.Number
+	m.sums.Read += step.Count
 	m.sums.written += step.Written
 	m.sums.rejected += step.Rejected
-	m.recent = append(m.recent, sample{time.Now(), m.sums.read})
+	m.recent = append(m.recent, sample{time.Now(), m.sums.Read})
 	for len(m.recent) > 2 && time.Since(m.recent[1].at) > rateWindow {
 		m.recent = m.recent[1:]
 	}
@@ -78,25 +79,36 @@ func (m *meter) reading() reading {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	r := m.sums
-	if r.ahead = -1; m.total > 0 {
-		r.ahead = max(0, m.total-r.read)
+	if r.Ahead = -1; m.total > 0 {
+		r.Ahead = max(0, m.total-r.Read)
 	}
 	if len(m.recent) > 1 {
 		first, last := m.recent[0], m.recent[len(m.recent)-1]
 		if time.Since(last.at) < rateWindow && last.at.After(first.at) {
-			r.rate = float64(last.read-first.read) / last.at.Sub(first.at).Seconds()
+			r.Rate = float64(last.read-first.read) / last.at.Sub(first.at).Seconds()
 		}
 	}
 	return r
 }
 
-// measure asks how much lies ahead. A failure is the run's to report, not the meter's.
-func (m *meter) measure(ctx context.Context) {
+func (m *meter) Progress() console.Progress { return m.reading().Progress }
+
+func (m *meter) Log(log *slog.Logger) {
+	r := m.reading()
+	facts := []any{"pipeline", m.pipeline.Name, "step", r.Step, "read", r.Read, "written", r.written, "per_second", int64(r.Rate)}
+	if r.Ahead >= 0 {
+		facts = append(facts, "lag", r.Ahead, "remaining", r.Remaining())
+	}
+	log.Info("progress", facts...)
+}
+
+// Measure asks how much lies ahead. A failure is the run's to report, not the meter's.
+func (m *meter) Measure(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, measureTimeout)
 	defer cancel()
 	var total int64
 	if status, err := m.pipeline.Ledger.Status(ctx, m.pipeline.Name); err == nil {
-		read := m.reading().read
+		read := m.reading().Read
 		if ranges, err := measureAhead(ctx, m.pipeline.Source, status); err == nil && sumCounts(ranges) >= 0 {
 			total = read + sumCounts(ranges)
 		}
@@ -104,12 +116,4 @@ func (m *meter) measure(ctx context.Context) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.total = total
-}
-
-// remaining estimates the time to catch up, or returns 0.
-func (r reading) remaining() time.Duration {
-	if r.ahead <= 0 || r.rate == 0 {
-		return 0
-	}
-	return max(time.Second, time.Duration(float64(r.ahead)/r.rate)*time.Second)
 }

@@ -5,22 +5,23 @@ import (
 	"io"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cli/console"
 	"github.com/reel/reel/internal/pipefile"
 )
 
 // printPlan shows the plan of a rewind, a reset or a redo, which moves no position.
 func printPlan(out io.Writer, plan reel.Plan, f *pipefile.File) error {
 	for _, accepted := range plan.Changes {
-		fmt.Fprintf(out, "It accepts: %s\n", oneLine(accepted))
+		fmt.Fprintf(out, "It accepts: %s\n", console.OneLine(accepted))
 	}
-	table := newTable(out)
+	table := console.NewTable(out)
 	stepsAre, outputIs := "to redo", "to replace"
 	if len(plan.Moves) > 0 {
 		stepsAre, outputIs = "superseded", "to remove"
 		fmt.Fprintln(table, "\nPARTITION\tNOW\tAFTERWARDS")
 	}
 	for _, move := range plan.Moves {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", oneLine(move.Partition), showPosition(move.From), showPosition(move.Until))
+		fmt.Fprintf(table, "%s\t%s\t%s\n", console.OneLine(move.Partition), showPosition(move.From), showPosition(move.Until))
 	}
 	fmt.Fprintln(table)
 	if plan.Target != nil {
@@ -48,7 +49,7 @@ func printPlan(out io.Writer, plan reel.Plan, f *pipefile.File) error {
 	for _, move := range plan.Moves {
 		from, counted := move.From.Int()
 		if until, ok := move.Until.Int(); counted && ok && until > from && plan.Target == nil {
-			fmt.Fprintf(table, "It skips what %s holds from %d to %d: those records are not delivered.\n", oneLine(move.Partition), from, until)
+			fmt.Fprintf(table, "It skips what %s holds from %d to %d: those records are not delivered.\n", console.OneLine(move.Partition), from, until)
 		}
 	}
 	return table.Flush()

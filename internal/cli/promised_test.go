@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reel/reel"
-	jobfeed "github.com/reel/reel/internal/feed"
+	"github.com/reel/reel/internal/feed"
 	"github.com/reel/reel/internal/format/recordform"
 	"github.com/reel/reel/internal/test/compat"
 	"github.com/reel/reel/series"
@@ -58,7 +58,7 @@ func TestPromisedCommands(t *testing.T) {
 	compat.CheckPromised(t, "../../api/commands.txt", lines)
 }
 
-// printed is what each command with --json gives to printJSON.
+// printed is what each command with --json gives to console.PrintJSON.
 var printed = map[string]any{
 	"reel check":           checkReport{},
 	"reel status":          statusReport{},
@@ -76,7 +76,7 @@ var printed = map[string]any{
 
 func TestPromisedJSON(t *testing.T) {
 	lines := recordFormFields(t)
-	for name, message := range jobfeed.Messages {
+	for name, message := range feed.Messages {
 		lines = append(lines, jsonFields("reel feed "+name+" ", reflect.TypeOf(message))...)
 	}
 	for cmd := range allCommands() {

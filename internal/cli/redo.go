@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cli/console"
 )
 
 func redoCommand() *cobra.Command {
@@ -53,7 +54,7 @@ func (r *redo) understand(flags *pflag.FlagSet) (request, error) {
 		r.steps = during.filter()
 		return request{words: "for the steps " + during.String(), Since: during.since, Until: during.until}, nil
 	}
-	return request{}, usagef("choose the steps with --step N[..M], or with both --since and --until (-0s is now); `reel steps` lists them")
+	return request{}, console.Usagef("choose the steps with --step N[..M], or with both --since and --until (-0s is now); `reel steps` lists them")
 }
 
 func (r *redo) plan(ctx context.Context, p *reel.Pipeline) (reel.Plan, error) {
@@ -70,7 +71,7 @@ func (r *redo) apply(ctx context.Context, p *reel.Pipeline, shown reel.Plan, sho
 	var sums reading
 	var reached int64
 	p.OnStep = func(step reel.Step) {
-		sums.read, sums.written, sums.rejected = sums.read+step.Count, sums.written+step.Written, sums.rejected+step.Rejected
+		sums.Read, sums.written, sums.rejected = sums.Read+step.Count, sums.written+step.Written, sums.rejected+step.Rejected
 		reached = *step.Target
 		advance()
 	}
@@ -78,7 +79,7 @@ func (r *redo) apply(ctx context.Context, p *reel.Pipeline, shown reel.Plan, sho
 	plan, err := p.Redo(ctx, r.steps)
 	switch {
 	case err == nil:
-		return plan, fmt.Sprintf("Done: read %d, written %d, rejected %d.", sums.read, sums.written, sums.rejected), nil
+		return plan, fmt.Sprintf("Done: read %d, written %d, rejected %d.", sums.Read, sums.written, sums.rejected), nil
 	case reached > 0:
 		return plan, fmt.Sprintf("The steps up to %d are redone. The same command does them all again.", reached), err
 	}

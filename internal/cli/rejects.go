@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cli/console"
 	"github.com/reel/reel/internal/format/recordform"
 )
 
@@ -75,7 +76,7 @@ func printReject(out io.Writer, r *reel.KeptReject) error {
 		heading += fmt.Sprintf("  field %q", r.Field)
 	}
 	_, err := fmt.Fprintf(out, "%s\n  reason: %s\n  record: %s\n\n",
-		escapeControls(heading), escapeControls(r.Reason), escapeControls(string(recordLine(&r.Record))))
+		console.EscapeControls(heading), console.EscapeControls(r.Reason), console.EscapeControls(string(recordLine(&r.Record))))
 	return err
 }
 
@@ -89,10 +90,10 @@ type rejectReport struct {
 
 func printRejectAsJSON(out io.Writer, r *reel.KeptReject) error {
 	var line strings.Builder
-	if err := printJSON(&line, rejectReport{r.Step, r.Field, r.Reason, recordLine(&r.Record)}); err != nil {
+	if err := console.PrintJSON(&line, rejectReport{r.Step, r.Field, r.Reason, recordLine(&r.Record)}); err != nil {
 		return err
 	}
-	_, err := fmt.Fprintln(out, escapeControls(strings.TrimSpace(line.String())))
+	_, err := fmt.Fprintln(out, console.EscapeControls(strings.TrimSpace(line.String())))
 	return err
 }
 
@@ -116,10 +117,10 @@ func adviseOnRejects(out io.Writer, count int64, steps []int64, file []string) {
 	}
 	command := "reel redo"
 	for _, path := range file {
-		command += " " + shellWord(oneLine(path))
+		command += " " + shellWord(console.OneLine(path))
 	}
 	fmt.Fprintf(out, "%s set aside in %s. If the sink cannot undo, rewind to step %d instead of a redo.\n",
-		plural(count, "record"), plural(int64(len(steps)), "step"), steps[0]-1)
+		console.Plural(count, "record"), console.Plural(int64(len(steps)), "step"), steps[0]-1)
 	fmt.Fprintln(out, "Mend the cause, then deliver them with:")
 	for _, span := range spans {
 		fmt.Fprintf(out, "  %s --step %s\n", command, span)

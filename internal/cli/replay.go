@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cli/console"
 	"github.com/reel/reel/internal/cli/stdout"
 	"github.com/reel/reel/internal/format/recordform"
 	"github.com/reel/reel/internal/pipefile"
@@ -37,7 +38,7 @@ nor the sink.`,
 				return err
 			}
 			defer f.Close()
-			f.Pipeline.Logger = newLogger(cmd.ErrOrStderr())
+			f.Pipeline.Logger = console.NewLogger(cmd.ErrOrStderr())
 			return replay(cmd.Context(), f, steps, raw, cmd.OutOrStdout())
 		},
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reel/reel"
-	jobfeed "github.com/reel/reel/internal/feed"
+	"github.com/reel/reel/internal/feed"
 )
 
 func rewindCommand() *cobra.Command {
@@ -53,7 +53,7 @@ func (r *rewind) declare(flags *pflag.FlagSet) {
 func planRewind(p *reel.Pipeline, ctx context.Context, to reel.Target) (reel.Plan, error) {
 	plan, err := p.PlanRewind(ctx, to)
 	if err == nil {
-		err = jobfeed.CheckRewind(ctx, p, plan)
+		err = feed.CheckRewind(ctx, p, plan)
 	}
 	return plan, err
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cli/console"
 	"github.com/reel/reel/internal/cli/stdout"
 	"github.com/reel/reel/internal/http/monitor"
 	"github.com/reel/reel/internal/pipefile"
@@ -24,7 +25,7 @@ import (
 type runner struct {
 	untilEmpty, takeover bool
 	http                 pageFlags
-	display              *display
+	display              *console.Display
 }
 
 func runCommand() *cobra.Command {
@@ -45,8 +46,8 @@ While another process runs the same pipeline, this one stands by.
   reel run --http 8080 --allow-changes`,
 		ValidArgsFunction: completeFile,
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			if r.http.allowChanges && r.http.address == "" {
-				return usagef("--allow-changes is for the page: add --http, as in --http 8080")
+			if r.http.allowChanges && r.http.Address == "" {
+				return console.Usagef("--allow-changes is for the page: add --http, as in --http 8080")
 			}
 			return r.runAll(cmd.Context(), fileArguments(paths), cmd.OutOrStdout(), cmd.ErrOrStderr())
 		},
@@ -90,7 +91,7 @@ type pipelineNames map[string]string
 
 func (named pipelineNames) add(name, path string) error {
 	if twin, ok := named[name]; ok {
-		return usagef("%s and %s are both the pipeline %q, which logs, metrics and the page could not tell apart: give each its own name", twin, path, name)
+		return console.Usagef("%s and %s are both the pipeline %q, which logs, metrics and the page could not tell apart: give each its own name", twin, path, name)
 	}
 	named[name] = path
 	return nil
@@ -100,7 +101,7 @@ func loadToRun(path string, sink reel.Sink) (*pipefile.File, error) {
 	f, err := pipefile.Load(path, sink)
 	if err == nil && f.Job() != nil {
 		f.Close()
-		return nil, usagef("%s has no sink: give it one with a url to write to, or hand its steps to a job with `reel feed`", path)
+		return nil, console.Usagef("%s has no sink: give it one with a url to write to, or hand its steps to a job with `reel feed`", path)
 	}
 	return f, err
 }
@@ -114,7 +115,7 @@ func (r *runner) runAll(ctx context.Context, paths []string, out, errOut io.Writ
 	for _, path := range paths {
 		version := versionOf(path)
 		f, err := loadToRun(path, sink)
-		name := oneLine(withoutPasswords(path, paths))
+		name := console.OneLine(withoutPasswords(path, paths))
 		if err == nil {
 			defer f.Close()
 			name, printsRecords = f.Pipeline.Name, printsRecords || f.Pipeline.Sink == reel.Sink(sink)
@@ -131,15 +132,15 @@ func (r *runner) runAll(ctx context.Context, paths []string, out, errOut io.Writ
 
 	// A bar would overwrite records on the same terminal, and so could whatever a
 	// pipe leads to.
-	r.display = newDisplay(errOut, isTerminal(errOut) && (!printsRecords || isRegularFile(out)))
-	defer r.display.close()
-	stopServing, err := r.http.servePage(watch, shown, r.display.log)
+	r.display = console.NewDisplay(errOut, console.IsTerminal(errOut) && (!printsRecords || isRegularFile(out)))
+	defer r.display.Close()
+	stopServing, err := r.http.servePage(watch, shown, r.display.Log)
 	if err != nil {
 		return err
 	}
 	defer stopServing()
 	defer context.AfterFunc(ctx, func() {
-		r.display.log.Info("stopping after the step in flight; a second signal stops at once")
+		r.display.Log.Info("stopping after the step in flight; a second signal stops at once")
 	})()
 
 	var running sync.WaitGroup
@@ -150,7 +151,7 @@ func (r *runner) runAll(ctx context.Context, paths []string, out, errOut io.Writ
 		running.Go(func() {
 			err := r.run(ctx, m.file, m.watched, m.file.Pipeline.Run)
 			m.file.Close() // while the display can still show what a source has to say then
-			m.end(r.display.out, err, len(paths) > 1)
+			m.end(r.display.Out, err, len(paths) > 1)
 		})
 	}
 	running.Wait()
@@ -176,14 +177,15 @@ func isRegularFile(out io.Writer) bool {
 func (r *runner) run(ctx context.Context, f *pipefile.File, watched *monitor.Run, drive func(context.Context) error) error {
 	p := &f.Pipeline
 	m := &meter{pipeline: p}
-	p.UntilEmpty, p.Takeover, p.Logger = r.untilEmpty, r.takeover, r.display.log
+	p.UntilEmpty, p.Takeover, p.Logger = r.untilEmpty, r.takeover, r.display.Log
 	p.OnStep = func(step reel.Step) {
 		m.count(step)
 		watched.Count(step)
 	}
 	err := f.OpenLedger(ctx)
 	if err == nil {
-		stop := r.display.show(ctx, m)
+		m.start()
+		stop := r.display.Show(ctx, p.Name, m)
 		err = drive(pulse.With(ctx, &watched.Pulse))
 		stop()
 	}
@@ -191,12 +193,12 @@ func (r *runner) run(ctx context.Context, f *pipefile.File, watched *monitor.Run
 	sums := m.reading()
 	switch {
 	case interrupted && r.untilEmpty:
-		return fmt.Errorf("interrupted before the source was empty (read %d, written %d): run it again to go on", sums.read, sums.written)
+		return fmt.Errorf("interrupted before the source was empty (read %d, written %d): run it again to go on", sums.Read, sums.written)
 	case interrupted:
 		return nil
 	case err == nil:
-		fmt.Fprintf(r.display.out, "%s: read %d, written %d, rejected %d, held back %s\n",
-			p.Name, sums.read, sums.written, sums.rejected, showCount(heldBack(ctx, p)))
+		fmt.Fprintf(r.display.Out, "%s: read %d, written %d, rejected %d, held back %s\n",
+			p.Name, sums.Read, sums.written, sums.rejected, showCount(heldBack(ctx, p)))
 	}
 	return err
 }

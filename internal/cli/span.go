@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cli/console"
 )
 
 // A stepSpan is the steps from first to last, as --step takes them.
@@ -35,11 +37,38 @@ func chosenSteps(flags *pflag.FlagSet) (reel.StepFilter, error) {
 	last, badLast := strconv.ParseUint(strings.TrimSpace(to), 10, 63)
 	switch {
 	case errors.Join(badFirst, badLast) != nil:
-		return reel.StepFilter{}, usagef("--step: give a step such as 41, or steps such as 41..57, as `reel steps` lists them")
+		return reel.StepFilter{}, console.Usagef("--step: give a step such as 41, or steps such as 41..57, as `reel steps` lists them")
 	case last < first:
-		return reel.StepFilter{}, usagef("--step: give the earlier step first, as in %d..%d", last, first)
+		return reel.StepFilter{}, console.Usagef("--step: give the earlier step first, as in %d..%d", last, first)
 	case first == 0:
-		return reel.StepFilter{}, usagef("--step: step 0 is the start and has no records: choose steps from 1 on")
+		return reel.StepFilter{}, console.Usagef("--step: step 0 is the start and has no records: choose steps from 1 on")
 	}
 	return reel.StepFilter{First: int64(first), Last: int64(last)}, nil
+}
+
+// A period is what --since and --until say. A zero end was not given.
+type period struct{ since, until time.Time }
+
+func declarePeriod(flags *pflag.FlagSet) {
+	flags.String("since", "", "the steps committed at or after `TIME`: "+console.TimeForms)
+	flags.String("until", "", "the steps committed at or before `TIME`")
+	console.DeclareZone(flags)
+}
+
+func chosenPeriod(flags *pflag.FlagSet) (p period, err error) {
+	p.since, p.until, err = console.ReadPeriod(flags, "since", "until")
+	return p, err
+}
+
+func (p period) filter() reel.StepFilter { return reel.StepFilter{Since: p.since, Until: p.until} }
+
+func (p period) String() string {
+	words := []string{"committed"}
+	if !p.since.IsZero() {
+		words = append(words, "since", console.ShowInstant(p.since))
+	}
+	if !p.until.IsZero() {
+		words = append(words, "until", console.ShowInstant(p.until))
+	}
+	return strings.Join(words, " ")
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cli/console"
 	"github.com/reel/reel/internal/pipefile"
 )
 
@@ -55,7 +56,7 @@ waiting, it has been behind since its last step.`,
 			if err != nil {
 				return err
 			} else if asJSON {
-				err = printJSON(cmd.OutOrStdout(), report)
+				err = console.PrintJSON(cmd.OutOrStdout(), report)
 			} else {
 				err = report.print(cmd.OutOrStdout())
 			}
@@ -66,7 +67,7 @@ waiting, it has been behind since its last step.`,
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
-	cmd.Flags().Var(lengthFlag(&maxLag), "max-lag", "fail if the pipeline has been behind for longer than this `DURATION`")
+	cmd.Flags().Var(console.DurationFlag(&maxLag), "max-lag", "fail if the pipeline has been behind for longer than this `DURATION`")
 	return cmd
 }
 
@@ -81,7 +82,7 @@ func takeStatus(ctx context.Context, path string) (report statusReport, err erro
 	}
 	ahead, err := report.askSource(ctx, path)
 	if err != nil {
-		report.SourceError = oneLine(err.Error())
+		report.SourceError = console.OneLine(err.Error())
 	} else {
 		report.Lag = ifKnown(sumCounts(ahead))
 	}
@@ -145,15 +146,15 @@ func showLag(lag *int64) string {
 
 func (r statusReport) print(out io.Writer) error {
 	since := func(t time.Time) time.Duration { return max(0, r.Time.Sub(t).Round(time.Second)) }
-	table := newTable(out)
+	table := console.NewTable(out)
 	row := func(label, format string, args ...any) {
-		fmt.Fprintf(table, "%s\t%s\n", label, oneLine(fmt.Sprintf(format, args...)))
+		fmt.Fprintf(table, "%s\t%s\n", label, console.OneLine(fmt.Sprintf(format, args...)))
 	}
 	row("Pipeline", "%s", r.Pipeline)
 	row("Source", "%s", r.Source)
 	row("Sink", "%s", r.Sink)
 	row("Guarantee", "%s", r.Guarantee)
-	row("Last step", "%d (%s) at %s, %s ago", r.Last.Number, r.Last.Kind, showTime(r.Last.Time), since(r.Last.Time))
+	row("Last step", "%d (%s) at %s, %s ago", r.Last.Number, r.Last.Kind, console.ShowTime(r.Last.Time), since(r.Last.Time))
 	for _, step := range r.Pending {
 		row("Pending", "step %d (%s), for %s", step.Number, step.Kind, since(step.Time))
 	}
@@ -163,10 +164,10 @@ func (r statusReport) print(out io.Writer) error {
 	case r.Lag == nil:
 		row("Lag", "unknown: the source has no cheap way to count, or the position lies past its end")
 	default:
-		row("Lag", "%s", plural(*r.Lag, "record"))
+		row("Lag", "%s", console.Plural(*r.Lag, "record"))
 	}
 	if r.Unreachable > 0 {
-		row("Left out", "%s that no step can reach, for want of a cursor value", plural(r.Unreachable, "record"))
+		row("Left out", "%s that no step can reach, for want of a cursor value", console.Plural(r.Unreachable, "record"))
 	}
 	row("Behind", "%s", r.behind().Round(time.Second))
 	if len(r.Workers) == 0 {
@@ -188,7 +189,7 @@ func (r statusReport) print(out io.Writer) error {
 		if p.End != "" {
 			end = showPosition(p.End)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", oneLine(p.Partition), showPosition(p.Position), end, showLag(p.Lag))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", console.OneLine(p.Partition), showPosition(p.Position), end, showLag(p.Lag))
 	}
 	return table.Flush()
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cli/console"
 )
 
 type stepLister struct {
@@ -52,7 +53,7 @@ func (l *stepLister) run(cmd *cobra.Command, args []string) error {
 		colon := strings.LastIndexByte(l.at, ':')
 		filter.Offset, err = strconv.ParseInt(strings.TrimSpace(l.at[colon+1:]), 10, 64)
 		if colon < 1 || err != nil {
-			return usagef("--at: give PARTITION:OFFSET, such as orders/0:123; for a table, its name and a value of its integer cursor")
+			return console.Usagef("--at: give PARTITION:OFFSET, such as orders/0:123; for a table, its name and a value of its integer cursor")
 		}
 		filter.Partition = l.at[:colon]
 	}
@@ -95,11 +96,11 @@ func findPartition(ctx context.Context, p *reel.Pipeline, name string) (string, 
 	}
 	switch len(numbered) {
 	case 0:
-		return "", usagef("--at: there is no partition %q: choose one of %s", name, strings.Join(known, ", "))
+		return "", console.Usagef("--at: there is no partition %q: choose one of %s", name, strings.Join(known, ", "))
 	case 1:
 		return numbered[0], nil
 	}
-	return "", usagef("--at: several topics have a partition %s: choose one of %s", name, strings.Join(numbered, ", "))
+	return "", console.Usagef("--at: several topics have a partition %s: choose one of %s", name, strings.Join(numbered, ", "))
 }
 
 // stepRow has fixed widths, so that a long ledger streams.
@@ -117,13 +118,13 @@ func printSteps(to io.Writer, steps iter.Seq2[reel.Step, error], asJSON bool) (l
 		}
 		listed = true
 		if asJSON {
-			err = printJSON(out, step)
+			err = console.PrintJSON(out, step)
 		} else {
 			state := string(step.State)
 			if isUndone(step) {
 				state = "undone"
 			}
-			_, err = fmt.Fprintf(out, stepRow, step.Number, step.Kind, state, showTime(step.Time),
+			_, err = fmt.Fprintf(out, stepRow, step.Number, step.Kind, state, console.ShowTime(step.Time),
 				step.Count, step.Written, step.Rejected, showRanges(step))
 		}
 		if err != nil {
@@ -156,9 +157,9 @@ func showRanges(step reel.Step) string {
 	}
 	for _, r := range step.Ranges[:min(len(step.Ranges), mostShown)] {
 		if step.Kind == reel.KindStart {
-			parts = append(parts, oneLine(r.Partition)+" at "+showPosition(r.Until))
+			parts = append(parts, console.OneLine(r.Partition)+" at "+showPosition(r.Until))
 		} else {
-			parts = append(parts, oneLine(r.Partition)+" "+showPosition(r.From)+" -> "+showPosition(r.Until))
+			parts = append(parts, console.OneLine(r.Partition)+" "+showPosition(r.From)+" -> "+showPosition(r.Until))
 		}
 	}
 	if more := len(step.Ranges) - mostShown; more > 0 {

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cli/console"
 )
 
 // A target is where a rewind or a reset goes, and how to say so.
@@ -24,20 +25,20 @@ type target struct {
 type targetFlag struct {
 	name, usage string
 	// A flag with a value has parse, and one without has fixed.
-	parse func(value string, c clock) (target, error)
+	parse func(value string, c console.Clock) (target, error)
 	fixed target
 }
 
 var (
 	toStep = targetFlag{name: "to-step", usage: "go to just after step `N`; 0 is the start",
-		parse: func(value string, _ clock) (target, error) {
+		parse: func(value string, _ console.Clock) (target, error) {
 			n, err := strconv.ParseUint(value, 10, 63)
 			if err != nil {
 				return target{}, errors.New("give the number of a step, as `reel steps` lists it")
 			}
 			return target{Target: reel.ToStep(int64(n)), words: fmt.Sprintf("to just after step %d", n)}, nil
 		}}
-	toTime = targetFlag{name: "to-time", usage: "go to just after the last step committed by `TIME`: " + timeForms,
+	toTime = targetFlag{name: "to-time", usage: "go to just after the last step committed by `TIME`: " + console.TimeForms,
 		parse: timeTarget(reel.ToTime, "to the last step committed by ")}
 	toRecordTime = targetFlag{name: "to-record-time", usage: "go to the first records stamped `TIME` or later",
 		parse: timeTarget(reel.ToRecordTime, "to the first records stamped at or after ")}
@@ -53,10 +54,10 @@ var (
 		fixed: target{Target: reel.ToLedger(), words: "to where the ledger stands"}}
 )
 
-func timeTarget(at func(time.Time) reel.Target, words string) func(string, clock) (target, error) {
-	return func(value string, c clock) (target, error) {
-		t, err := c.parse(value)
-		return target{Target: at(t), words: words + showInstant(t), time: t}, err
+func timeTarget(at func(time.Time) reel.Target, words string) func(string, console.Clock) (target, error) {
+	return func(value string, c console.Clock) (target, error) {
+		t, err := c.Parse(value)
+		return target{Target: at(t), words: words + console.ShowInstant(t), time: t}, err
 	}
 }
 
@@ -71,7 +72,7 @@ func (choices targetFlags) declare(flags *pflag.FlagSet) {
 			flags.Bool(choice.name, false, choice.usage)
 		}
 	}
-	declareZone(flags)
+	console.DeclareZone(flags)
 }
 
 func (choices targetFlags) chosen(flags *pflag.FlagSet) (target, error) {
@@ -84,9 +85,9 @@ func (choices targetFlags) chosen(flags *pflag.FlagSet) (target, error) {
 		}
 	}
 	if len(given) != 1 {
-		return target{}, usagef("give exactly one of %s", strings.Join(names, ", "))
+		return target{}, console.Usagef("give exactly one of %s", strings.Join(names, ", "))
 	}
-	c, err := newClock(flags)
+	c, err := console.NewClock(flags)
 	if err != nil {
 		return target{}, err
 	}
@@ -96,7 +97,7 @@ func (choices targetFlags) chosen(flags *pflag.FlagSet) (target, error) {
 	}
 	to, err := choice.parse(flags.Lookup(choice.name).Value.String(), c)
 	if err != nil {
-		return to, usagef("--%s: %w", choice.name, err)
+		return to, console.Usagef("--%s: %w", choice.name, err)
 	}
 	return to, nil
 }
@@ -114,9 +115,9 @@ func (m *move) understand(flags *pflag.FlagSet) (request, error) {
 	to, err := m.chosen(flags)
 	switch m.to = to.Target; {
 	case m.undo && m.keepOutput:
-		return request{}, usagef("give only one of --undo and --%s", keepOutput)
+		return request{}, console.Usagef("give only one of --undo and --%s", keepOutput)
 	case m.acceptLoss && !m.undo:
-		return request{}, usagef("--%s goes with --undo: nothing else removes output", acceptLoss)
+		return request{}, console.Usagef("--%s goes with --undo: nothing else removes output", acceptLoss)
 	case m.undo:
 		m.to, to.words = to.WithUndo(), to.words+", and remove the later steps' output"
 	case m.keepOutput:

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/reel/reel/internal/cli/console"
 	"github.com/reel/reel/internal/http/monitor"
 	"github.com/reel/reel/internal/pipefile"
 )
@@ -25,7 +26,7 @@ It reads the ledger, so the pipelines may run anywhere, or not at all.`,
   REEL_HTTP_TOKEN=$(cat token.txt) reel ui --http 0.0.0.0:8080`,
 		ValidArgsFunction: completeFile,
 		RunE: func(cmd *cobra.Command, paths []string) error {
-			stop, err := page.showFiles(fileArguments(paths), newLogger(cmd.ErrOrStderr()))
+			stop, err := page.showFiles(fileArguments(paths), console.NewLogger(cmd.ErrOrStderr()))
 			if err != nil {
 				return err
 			}
@@ -40,8 +41,8 @@ It reads the ledger, so the pipelines may run anywhere, or not at all.`,
 
 // showFiles serves the page for pipeline files that this process does not run.
 func (f *pageFlags) showFiles(paths []string, log *slog.Logger) (stop func(), _ error) {
-	if f.address == "" {
-		return nil, usagef("--http: give the page an address, such as 8080")
+	if f.Address == "" {
+		return nil, console.Usagef("--http: give the page an address, such as 8080")
 	}
 	var shown []*pagePipeline
 	named := pipelineNames{}

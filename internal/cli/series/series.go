@@ -1,15 +1,18 @@
-package cli
+// Package seriescmd is `reel series` and its subcommands.
+package seriescmd
 
 import (
 	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/reel/reel/internal/cli/console"
 	"github.com/reel/reel/internal/pipefile"
 	"github.com/reel/reel/series"
 )
 
-func seriesCommand() *cobra.Command {
+// Command returns `reel series`.
+func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "series",
 		Short: "Keep a time series in a Kafka topic: history and live data as one stream",
@@ -31,13 +34,13 @@ URL is kafka://[user:password@]host:port/topic.`,
 	flags.String("tls-ca", "", "trust the certificates in this PEM `FILE`, and not the system's")
 	flags.String("tls-cert", "", "show the broker the client certificate in this PEM `FILE`")
 	flags.String("tls-key", "", "the PEM `FILE` with the key of --tls-cert")
-	cmd.AddCommand(seriesReadCommand(), seriesStatusCommand())
-	cmd.AddCommand(seriesWriteCommand(), seriesBackfillCommand(), seriesRecordCommand(), seriesSpliceCommand())
+	cmd.AddCommand(readCommand(), statusCommand())
+	cmd.AddCommand(writeCommand(), backfillCommand(), recordCommand(), spliceCommand())
 	return cmd
 }
 
-// openSeries opens the topic that a subcommand of series was given. It does not connect.
-func openSeries(cmd *cobra.Command, url string) (_ *series.Topic, err error) {
+// openTopic opens the topic that a subcommand of series was given. It does not connect.
+func openTopic(cmd *cobra.Command, url string) (_ *series.Topic, err error) {
 	flags := cmd.Flags()
 	text := func(name string) string { return flags.Lookup(name).Value.String() }
 	c := series.Connection{URL: url, SASL: text("sasl"), Unencrypted: flags.Changed("tls") && text("tls") == "false"}
@@ -46,12 +49,12 @@ func openSeries(cmd *cobra.Command, url string) (_ *series.Topic, err error) {
 	}
 	if text("tls") == "true" || slices.ContainsFunc([]string{"tls-ca", "tls-cert", "tls-key"}, flags.Changed) {
 		if c.TLS, err = pipefile.TLS(text("tls-ca"), text("tls-cert"), text("tls-key")); err != nil {
-			return nil, usageError{err}
+			return nil, console.Usagef("%w", err)
 		}
 	}
 	topic, err := series.Open(c)
 	if err != nil {
-		return nil, usageError{err}
+		return nil, console.Usagef("%w", err)
 	}
 	return topic, nil
 }

@@ -1,4 +1,4 @@
-package cli
+package console
 
 import (
 	"errors"
@@ -22,8 +22,9 @@ func (l jsonLog) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
-func declareLogFormat(root *cobra.Command) {
-	root.PersistentFlags().Var(textFlag(func(format string) error {
+// DeclareLogFormat adds --log-format, which replaces the standard error of all commands.
+func DeclareLogFormat(root *cobra.Command) {
+	root.PersistentFlags().Var(TextFlag(func(format string) error {
 		switch format {
 		case "text":
 			root.SetErr(os.Stderr)
@@ -37,14 +38,16 @@ func declareLogFormat(root *cobra.Command) {
 	}), "log-format", "the `FORMAT` of standard error: text (the default) or json")
 }
 
-func newLogger(out io.Writer) *slog.Logger {
+// NewLogger logs to a command's standard error, in the chosen format.
+func NewLogger(out io.Writer) *slog.Logger {
 	if l, ok := out.(jsonLog); ok {
 		return l.Logger
 	}
 	return slog.New(slog.NewTextHandler(out, nil))
 }
 
-func printFailure(out io.Writer, message string) {
+// PrintFailure prints an error on a command's standard error, in the chosen format.
+func PrintFailure(out io.Writer, message string) {
 	if l, ok := out.(jsonLog); ok {
 		l.Error(message)
 	} else {

@@ -1,4 +1,4 @@
-package cli
+package seriescmd
 
 import (
 	"context"
@@ -8,10 +8,11 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/reel/reel/internal/cli/console"
 	"github.com/reel/reel/series"
 )
 
-func seriesReadCommand() *cobra.Command {
+func readCommand() *cobra.Command {
 	var slack time.Duration
 	cmd := &cobra.Command{
 		Use:   "read URL",
@@ -27,22 +28,22 @@ written, so there it looks on to the end of the log, unless --slack is given.`,
   reel series read kafka://localhost:9092/clicks --from -2h --to -1h --slack 5m --format csv`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, args []string) error { return readSeries(cmd, args[0], slack) },
+		RunE:              func(cmd *cobra.Command, args []string) error { return readTopic(cmd, args[0], slack) },
 	}
 	flags := cmd.Flags()
-	flags.String("from", "", "the records at or after `TIME`: "+timeForms)
+	flags.String("from", "", "the records at or after `TIME`: "+console.TimeForms)
 	flags.String("to", "", "the records before `TIME`")
 	flags.Int("last", 0, "only the last `N` of them")
 	flags.BoolP("follow", "f", false, "go on with the records that arrive")
-	flags.Var(lengthFlag(&slack), "slack", "times go back by at most `DURATION`, so stop that long past --to")
+	flags.Var(console.DurationFlag(&slack), "slack", "times go back by at most `DURATION`, so stop that long past --to")
 	flags.String("format", "jsonl", "`FORMAT`: jsonl (whole records), value (values alone) or csv (the values' fields)")
-	declareZone(flags)
+	console.DeclareZone(flags)
 	_ = cmd.RegisterFlagCompletionFunc("format", // fails only for an unknown flag
 		cobra.FixedCompletions([]cobra.Completion{"jsonl", "value", "csv"}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
 }
 
-func readSeries(cmd *cobra.Command, url string, slack time.Duration) error {
+func readTopic(cmd *cobra.Command, url string, slack time.Duration) error {
 	q, err := chosenQuery(cmd.Flags(), slack)
 	if err != nil {
 		return err
@@ -51,7 +52,7 @@ func readSeries(cmd *cobra.Command, url string, slack time.Duration) error {
 	if err != nil {
 		return err
 	}
-	topic, err := openSeries(cmd, url)
+	topic, err := openTopic(cmd, url)
 	if err != nil {
 		return err
 	}
@@ -60,7 +61,7 @@ func readSeries(cmd *cobra.Command, url string, slack time.Duration) error {
 	ctx, stop := context.WithCancel(cmd.Context())
 	defer stop()
 	out := startPrinter(cmd.OutOrStdout(), format, stop)
-	q.Logger, q.Idle = newLogger(cmd.ErrOrStderr()), out.send
+	q.Logger, q.Idle = console.NewLogger(cmd.ErrOrStderr()), out.send
 	q.CaughtUp = func() {
 		out.drain()
 		q.Logger.Info("caught up")
@@ -80,14 +81,12 @@ func readSeries(cmd *cobra.Command, url string, slack time.Duration) error {
 }
 
 func chosenQuery(flags *pflag.FlagSet, slack time.Duration) (q series.Query, err error) {
-	p, err := periodBetween(flags, "from", "to")
-	if err != nil {
+	if q.From, q.To, err = console.ReadPeriod(flags, "from", "to"); err != nil {
 		return q, err
 	}
-	q.From, q.To = p.since, p.until
 	q.Follow, _ = flags.GetBool("follow")
 	if q.Last, _ = flags.GetInt("last"); flags.Changed("last") && q.Last < 1 {
-		return q, usagef("--last: give a number from 1 on")
+		return q, console.Usagef("--last: give a number from 1 on")
 	}
 	if flags.Changed("slack") {
 		q.Slack = max(slack, time.Nanosecond) // to a query, zero promises nothing

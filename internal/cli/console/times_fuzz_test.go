@@ -1,4 +1,4 @@
-package cli
+package console
 
 import (
 	"testing"
@@ -15,12 +15,13 @@ func FuzzPeriod(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		since := func(text, zone string) (time.Time, error) {
 			flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-			declarePeriod(flags)
+			flags.String("since", "", "")
+			DeclareZone(flags)
 			if err := flags.Parse([]string{"--since=" + text, "--tz=" + zone}); err != nil {
 				t.Fatal(err)
 			}
-			p, err := chosenPeriod(flags)
-			return p.since, err
+			since, _, err := ReadPeriod(flags, "since", "until")
+			return since, err
 		}
 		got, err := since(text, "Europe/Berlin")
 		if want, refused := time.Parse(time.RFC3339, text); refused == nil && err == nil && !got.Equal(want) {
@@ -28,8 +29,8 @@ func FuzzPeriod(f *testing.F) {
 		} else if err != nil || got.Year() > 9999 { // which an offset can lead to, and RFC 3339 cannot spell
 			return
 		}
-		if again, err := since(showInstant(got), "UTC"); err != nil || !again.Equal(got) || got.Unix() < 0 {
-			t.Fatalf("%q is shown as %s, which is read as %v, %v", text, showInstant(got), again, err)
+		if again, err := since(ShowInstant(got), "UTC"); err != nil || !again.Equal(got) || got.Unix() < 0 {
+			t.Fatalf("%q is shown as %s, which is read as %v, %v", text, ShowInstant(got), again, err)
 		}
 	})
 }

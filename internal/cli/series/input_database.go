@@ -1,4 +1,4 @@
-package cli
+package seriescmd
 
 import (
 	"context"
@@ -6,25 +6,26 @@ import (
 	"io"
 	"log/slog"
 
+	"github.com/reel/reel/internal/cli/console"
 	"github.com/reel/reel/internal/format/input"
 	"github.com/reel/reel/internal/format/jsonrow"
 	"github.com/reel/reel/internal/pipefile"
 	"github.com/reel/reel/internal/sql/sqlsource"
 )
 
-// A databaseFeed reads a table or a query in the order of its times.
-type databaseFeed struct {
-	*seriesInput
+// databaseRows reads a table or a query in the order of its times.
+type databaseRows struct {
+	*inputFlags
 	io.Closer
 	rows *sqlsource.Sorted
 }
 
-func (in *seriesInput) openDatabase(ctx context.Context, url string) (feed, error) {
+func (in *inputFlags) openDatabase(ctx context.Context, url string) (rowSource, error) {
 	source, pool, err := pipefile.OpenRows(url, in.table, in.query)
 	if err != nil {
 		return nil, err
 	}
-	f := &databaseFeed{seriesInput: in, Closer: pool}
+	f := &databaseRows{inputFlags: in, Closer: pool}
 	if f.rows, err = sqlsource.Sort(ctx, source, in.time); err == nil {
 		err = f.check()
 	}
@@ -37,10 +38,10 @@ func (in *seriesInput) openDatabase(ctx context.Context, url string) (feed, erro
 
 // check finds rows with no time before any is stored. A server may sort them last, and
 // by then the topic would have passed the times that they are to be given.
-func (f *databaseFeed) check() error {
+func (f *databaseRows) check() error {
 	if f.rows.Nulls > 0 {
 		return fmt.Errorf("the time is missing: column %q is NULL in %s: fill it in, or leave such rows out with a --query that has WHERE %s IS NOT NULL",
-			f.time, plural(f.rows.Nulls, "row"), f.time)
+			f.time, console.Plural(f.rows.Nulls, "row"), f.time)
 	}
 	if f.key == "" {
 		return nil
@@ -55,7 +56,7 @@ func (f *databaseFeed) check() error {
 	return nil
 }
 
-func (f *databaseFeed) each(ctx context.Context, _ *slog.Logger, done *share, visit visitor) error {
+func (f *databaseRows) each(ctx context.Context, _ *slog.Logger, done *progress, visit visitor) error {
 	stamper, err := f.newStamper()
 	if err != nil {
 		return err

@@ -1,4 +1,4 @@
-package cli
+package seriescmd
 
 import (
 	"cmp"
@@ -6,15 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cli/console"
 	"github.com/reel/reel/internal/http/monitor"
 	"github.com/reel/reel/series"
 )
 
-const seriesInputHelp = `
+const inputHelp = `
 
 INPUT is CSV or JSON Lines files (gzipped or not), standard input (the default,
 or -), or a database URL with --table or --query. Each row becomes one JSON
@@ -22,7 +24,7 @@ object. A bad row is named as FILE:LINE, and the rows before it are kept.`
 
 // A load is one run of a command that writes an input to a series.
 type load struct {
-	input  seriesInput
+	input  inputFlags
 	asJSON bool
 	start  func(context.Context, *series.Topic, *slog.Logger) (*series.Writer, error)
 	// live is set for a feed, which cannot be read again and has no end to reach.
@@ -31,18 +33,18 @@ type load struct {
 	resumption string
 	// dropLate accepts the loss of records that the topic has passed.
 	dropLate *bool
-	http     httpFlag
+	http     console.HTTPFlag
 }
 
 func (l *load) command(cmd *cobra.Command) *cobra.Command {
-	cmd.Long += seriesInputHelp
+	cmd.Long += inputHelp
 	cmd.Args, cmd.RunE = cobra.MinimumNArgs(1), l.run
 	l.input.addFlags(cmd)
 	cmd.Flags().BoolVar(&l.asJSON, "json", false, "print the summary as one JSON object")
 	return cmd
 }
 
-func seriesWriteCommand() *cobra.Command {
+func writeCommand() *cobra.Command {
 	l := &load{resumption: "write the rest, since write does not skip what the topic has"}
 	l.start = func(ctx context.Context, topic *series.Topic, _ *slog.Logger) (*series.Writer, error) {
 		return topic.Write(ctx)
@@ -57,7 +59,7 @@ Running it twice stores them twice: backfill is the command that resumes.`,
 	})
 }
 
-func seriesBackfillCommand() *cobra.Command {
+func backfillCommand() *cobra.Command {
 	var o series.BackfillOptions
 	l := &load{resumption: "run it again to go on", dropLate: &o.DropLate}
 	l.start = func(ctx context.Context, topic *series.Topic, log *slog.Logger) (*series.Writer, error) {
@@ -78,7 +80,7 @@ A newer backfill of the topic ends this one, with status 3.`,
 	return cmd
 }
 
-func seriesRecordCommand() *cobra.Command {
+func recordCommand() *cobra.Command {
 	var o series.RecordOptions
 	l := &load{live: true, dropLate: &o.DropLate}
 	l.start = func(ctx context.Context, topic *series.Topic, log *slog.Logger) (*series.Writer, error) {
@@ -98,12 +100,12 @@ SIGINT or SIGTERM stores what has been read, and exits with 0.`,
 	})
 	declareOrder(cmd, &o.Reorder, &o.DropLate)
 	declareMaxGap(cmd, &o.MaxGap)
-	l.http.declare(cmd.Flags(), "", "/healthz and /metrics")
+	l.http.Declare(cmd.Flags(), "", "/healthz and /metrics")
 	cmd.Flags().BoolVar(&o.NoHistory, "no-history", false, "start an empty topic with the feed, without waiting for a backfill")
 	return cmd
 }
 
-func seriesSpliceCommand() *cobra.Command {
+func spliceCommand() *cobra.Command {
 	var o series.SpliceOptions
 	var asJSON bool
 	cmd := &cobra.Command{
@@ -116,12 +118,12 @@ A hole that has been accepted cannot be filled later.`,
   reel series splice kafka://localhost:9092/taxi --accept-gap`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			topic, err := openSeries(cmd, args[0])
+			topic, err := openTopic(cmd, args[0])
 			if err != nil {
 				return err
 			}
 			defer topic.Close()
-			o.Logger = newLogger(cmd.ErrOrStderr())
+			o.Logger = console.NewLogger(cmd.ErrOrStderr())
 			summary, err := topic.Splice(cmd.Context(), o)
 			if err != nil && summary.Gap == nil {
 				return err
@@ -130,7 +132,7 @@ A hole that has been accepted cannot be filled later.`,
 				summary.Gap = nil // err tells of it
 			}
 			if summary.Dropped > 0 {
-				err = errors.Join(err, passed(summary))
+				err = errors.Join(err, droppedError(summary))
 			}
 			return errors.Join(err, printSummary(cmd, summary, asJSON))
 		},
@@ -141,8 +143,22 @@ A hole that has been accepted cannot be filled later.`,
 	return cmd
 }
 
+func declareOrder(cmd *cobra.Command, reorder *time.Duration, dropLate *bool) {
+	cmd.Flags().Var(console.DurationFlag(reorder), "reorder", "sort input that goes back in time by up to this `DURATION`")
+	cmd.Flags().Var(console.TextFlag(func(text string) error {
+		if *dropLate = text == "drop"; !*dropLate && text != "fail" {
+			return errors.New("give fail or drop")
+		}
+		return nil
+	}), "late", "the `ACTION` for a record that goes back further: fail (the default) or drop")
+}
+
+func declareMaxGap(cmd *cobra.Command, gap *time.Duration) {
+	cmd.Flags().Var(console.DurationFlag(gap), "max-gap", "ignore a hole of up to this `DURATION` before the feed")
+}
+
 func (l *load) run(cmd *cobra.Command, args []string) error {
-	topic, err := openSeries(cmd, args[0])
+	topic, err := openTopic(cmd, args[0])
 	if err != nil {
 		return err
 	}
@@ -153,37 +169,31 @@ func (l *load) run(cmd *cobra.Command, args []string) error {
 	}
 	defer rows.Close()
 
-	d := newDisplay(cmd.ErrOrStderr(), isTerminal(cmd.ErrOrStderr()) && !l.live)
-	var done share
+	d := console.NewDisplay(cmd.ErrOrStderr(), console.IsTerminal(cmd.ErrOrStderr()) && !l.live)
+	done := progress{began: time.Now()}
 	watch := monitor.New()
 	watch.Recorder(topic, done.records.Load)
-	stopServing, err := l.http.serve(watch.Routes(), d.log)
+	stopServing, err := l.http.Serve(watch.Routes(), d.Log)
 	if err != nil {
-		d.close()
+		d.Close()
 		return err
 	}
 	defer stopServing()
-	stop := d.showShare(cmd.Name(), &done)
-	summary, err := l.write(cmd.Context(), topic, rows, d.log, &done)
+	stop := d.Show(context.WithoutCancel(cmd.Context()), cmd.Name(), &done)
+	summary, err := l.write(cmd.Context(), topic, rows, d.Log, &done)
 	stop()
-	d.close()
+	d.Close()
 	if err != nil {
 		return err
 	}
 	if err := printSummary(cmd, summary, l.asJSON); err != nil || summary.Dropped == 0 || *l.dropLate {
 		return err
 	}
-	return fmt.Errorf("%w, or add --late drop to go without", passed(summary))
-}
-
-// passed is the failure of a run that has stored all it could, but not all it was given.
-func passed(s series.Summary) error {
-	return fmt.Errorf("the topic has passed %d of the records and does not hold them, and a log grows only at its end: "+
-		"backfill a new topic to keep them", s.Dropped)
+	return fmt.Errorf("%w, or add --late drop to go without", droppedError(summary))
 }
 
 // write gives the writer all rows. When ctx ends it stops reading, and stores what it has read.
-func (l *load) write(ctx context.Context, topic *series.Topic, rows feed, log *slog.Logger, done *share) (none series.Summary, err error) {
+func (l *load) write(ctx context.Context, topic *series.Topic, rows rowSource, log *slog.Logger, done *progress) (none series.Summary, err error) {
 	w, err := l.start(ctx, topic, log)
 	if err != nil {
 		return none, err

@@ -1,4 +1,4 @@
-package cli
+package seriescmd
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cli/console"
 	"github.com/reel/reel/internal/format/csvout"
 	"github.com/reel/reel/internal/format/recordform"
 )
@@ -24,7 +25,7 @@ func chosenLineFormat(flags *pflag.FlagSet) (lineFormat, error) {
 	case "csv":
 		return csvLines(), nil
 	default:
-		return nil, usagef("--format is %q, but must be jsonl, value or csv", name)
+		return nil, console.Usagef("--format is %q, but must be jsonl, value or csv", name)
 	}
 }
 

@@ -1,4 +1,4 @@
-package cli
+package seriescmd
 
 import (
 	"cmp"
@@ -10,10 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/reel/reel/internal/cli/console"
 	"github.com/reel/reel/series"
 )
 
-func seriesStatusCommand() *cobra.Command {
+func statusCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "status URL",
@@ -25,7 +26,7 @@ parked, and what is missing between them. It changes nothing.`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			topic, err := openSeries(cmd, args[0])
+			topic, err := openTopic(cmd, args[0])
 			if err != nil {
 				return err
 			}
@@ -35,9 +36,9 @@ parked, and what is missing between them. It changes nothing.`,
 				return err
 			}
 			if asJSON {
-				return printJSON(cmd.OutOrStdout(), status)
+				return console.PrintJSON(cmd.OutOrStdout(), status)
 			}
-			return printSeriesStatus(cmd.OutOrStdout(), status)
+			return printStatus(cmd.OutOrStdout(), status)
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
@@ -46,33 +47,33 @@ parked, and what is missing between them. It changes nothing.`,
 
 var spanMarks = map[series.SpanKind]string{series.Covered: "#", series.Missing: ".", series.Parked: "="}
 
-func printSeriesStatus(out io.Writer, status series.Status) error {
-	table := newTable(out)
+func printStatus(out io.Writer, status series.Status) error {
+	table := console.NewTable(out)
 	if len(status.Spans) == 0 {
 		fmt.Fprintln(table, "The topic has no records.")
 	} else {
 		fmt.Fprintf(table, "%s\n\n", drawTimeLine(status.Spans))
 	}
 	for _, s := range status.Spans {
-		from, note := showInstant(s.From), s.Why
+		from, note := console.ShowInstant(s.From), s.Why
 		if s.From.IsZero() {
 			from = "the start"
 		}
 		switch {
 		case s.Kind == series.Parked:
-			note = plural(s.Records, "record") + "; " + note
+			note = console.Plural(s.Records, "record") + "; " + note
 		case s.Kind == series.Covered && status.Ordered:
 			note = "in time order"
 		case s.Kind == series.Covered:
 			note = "at the log's two ends; not known to be in time order"
 		}
-		fmt.Fprintf(table, "%s %s\t%s\tto %s\t%s\n", spanMarks[s.Kind], s.Kind, from, showInstant(s.To), note)
+		fmt.Fprintf(table, "%s %s\t%s\tto %s\t%s\n", spanMarks[s.Kind], s.Kind, from, console.ShowInstant(s.To), note)
 	}
 	if len(status.Writers) > 0 {
 		fmt.Fprintln(table, "\nWRITER\tSTATE\tPROCESS\tSEEN")
 	}
 	for _, w := range status.Writers {
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", w.Role, oneLine(w.State), oneLine(w.Process), showTime(w.Seen))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", w.Role, console.OneLine(w.State), console.OneLine(w.Process), console.ShowTime(w.Seen))
 	}
 	return table.Flush()
 }

@@ -1,4 +1,4 @@
-package cli
+package seriescmd
 
 import (
 	"cmp"
@@ -14,31 +14,32 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cli/console"
 	"github.com/reel/reel/internal/format/input"
 )
 
 const standardInput = "-"
 
-// A fileFeed reads files, pipes and standard input, one after the other.
-type fileFeed struct {
-	*seriesInput
+// fileRows reads files, pipes and standard input, one after the other.
+type fileRows struct {
+	*inputFlags
 	paths []string
 	stdin io.Reader
 	size  int64 // of all paths, or 0 if one has none
 }
 
-func (in *seriesInput) openFiles(cmd *cobra.Command, paths []string) (feed, error) {
-	f := &fileFeed{seriesInput: in, paths: paths, stdin: cmd.InOrStdin()}
+func (in *inputFlags) openFiles(cmd *cobra.Command, paths []string) (rowSource, error) {
+	f := &fileRows{inputFlags: in, paths: paths, stdin: cmd.InOrStdin()}
 	if len(paths) == 0 {
-		if isTerminal(f.stdin) {
-			return nil, usagef("name a file or a database to read, pipe records in, or give - to type them")
+		if console.IsTerminal(f.stdin) {
+			return nil, console.Usagef("name a file or a database to read, pipe records in, or give - to type them")
 		}
 		f.paths = []string{standardInput}
 	}
 	sized := true
 	for i, path := range f.paths {
 		if slices.Contains(f.paths[:i], path) {
-			return nil, usagef("%s is given twice: remove one", path)
+			return nil, console.Usagef("%s is given twice: remove one", path)
 		}
 		size, err := f.probe(cmd.Context(), path)
 		if err != nil {
@@ -54,16 +55,16 @@ func (in *seriesInput) openFiles(cmd *cobra.Command, paths []string) (feed, erro
 
 // probe reads a file's first record and returns its size. A pipe can be read only
 // once, so it is left alone, and has the size -1.
-func (f *fileFeed) probe(ctx context.Context, path string) (size int64, err error) {
+func (f *fileRows) probe(ctx context.Context, path string) (size int64, err error) {
 	if path == standardInput {
 		return -1, nil
 	}
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
-		return 0, usageError{unreadable(path, err)}
+		return 0, console.Usagef("%w", unreadable(path, err))
 	case info.IsDir():
-		return 0, usagef("%s is a folder: name the files in it, oldest first", path)
+		return 0, console.Usagef("%s is a folder: name the files in it, oldest first", path)
 	case !info.Mode().IsRegular():
 		return -1, nil
 	}
@@ -89,9 +90,9 @@ func unreadable(path string, err error) error {
 	return fmt.Errorf("cannot read %s: %w", path, err)
 }
 
-func (f *fileFeed) Close() error { return nil }
+func (f *fileRows) Close() error { return nil }
 
-func (f *fileFeed) each(ctx context.Context, log *slog.Logger, done *share, visit visitor) error {
+func (f *fileRows) each(ctx context.Context, log *slog.Logger, done *progress, visit visitor) error {
 	done.total.Store(f.size)
 	for _, path := range f.paths {
 		if err := f.read(ctx, path, log, done, visit); err != nil {
@@ -104,7 +105,7 @@ func (f *fileFeed) each(ctx context.Context, log *slog.Logger, done *share, visi
 // read passes a file through a pipe of its own, since nothing portable interrupts
 // a read of standard input. The goroutine that it then leaves ends with the process.
 // Whole rows that have come through the pipe are still visited.
-func (f *fileFeed) read(ctx context.Context, path string, log *slog.Logger, done *share, visit visitor) error {
+func (f *fileRows) read(ctx context.Context, path string, log *slog.Logger, done *progress, visit visitor) error {
 	out, in := io.Pipe()
 	defer out.Close()
 	defer context.AfterFunc(ctx, func() { in.CloseWithError(ctx.Err()) })()
@@ -112,7 +113,7 @@ func (f *fileFeed) read(ctx context.Context, path string, log *slog.Logger, done
 	return f.parse(ctx, path, out, log, visit)
 }
 
-func (f *fileFeed) copy(to io.Writer, path string) error {
+func (f *fileRows) copy(to io.Writer, path string) error {
 	from := f.stdin
 	if path != standardInput {
 		file, err := os.Open(path)
@@ -128,7 +129,7 @@ func (f *fileFeed) copy(to io.Writer, path string) error {
 
 type countingWriter struct {
 	to   io.Writer
-	done *share
+	done *progress
 }
 
 func (w countingWriter) Write(data []byte) (int, error) {
@@ -137,7 +138,7 @@ func (w countingWriter) Write(data []byte) (int, error) {
 	return n, err
 }
 
-func (f *fileFeed) parse(ctx context.Context, path string, from io.Reader, log *slog.Logger, visit visitor) error {
+func (f *fileRows) parse(ctx context.Context, path string, from io.Reader, log *slog.Logger, visit visitor) error {
 	name, format := path, input.FormatOf(path)
 	if path == standardInput {
 		name, format = "stdin", input.JSONLines

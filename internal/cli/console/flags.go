@@ -1,24 +1,29 @@
-package cli
+package console
 
 import (
 	"errors"
 	"time"
 
+	"github.com/spf13/pflag"
+
 	"github.com/reel/reel/internal/format/units"
 )
 
-// A textFlag hands its value to a function.
+// TextFlag returns a flag that hands its value to set.
+func TextFlag(set func(string) error) pflag.Value { return textFlag(set) }
+
 type textFlag func(string) error
 
 func (f textFlag) Set(text string) error { return f(text) }
 func (f textFlag) String() string        { return "" }
 func (f textFlag) Type() string          { return "string" }
 
-func lengthFlag(d *time.Duration) textFlag {
-	return func(text string) (err error) {
+// DurationFlag reads a duration, which may be in days, into d.
+func DurationFlag(d *time.Duration) pflag.Value {
+	return textFlag(func(text string) (err error) {
 		if *d, err = units.ParseDuration(text); err == nil && *d < 0 {
 			return errors.New("it cannot be negative")
 		}
 		return err
-	}
+	})
 }

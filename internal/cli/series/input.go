@@ -1,4 +1,4 @@
-package cli
+package seriescmd
 
 import (
 	"context"
@@ -11,24 +11,25 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cli/console"
 	"github.com/reel/reel/internal/format/input"
 	"github.com/reel/reel/internal/format/jsonrow"
 	"github.com/reel/reel/internal/pipefile"
 )
 
-// A seriesInput is what the commands that write a series read.
-type seriesInput struct {
+// inputFlags say what the commands that write a series read.
+type inputFlags struct {
 	time, timeFormat, key, table, query string
 	files                               input.Options
 
-	clock clock
+	clock console.Clock
 }
 
-// A feed is an input that has been checked.
-type feed interface {
+// A rowSource is an input that has been checked.
+type rowSource interface {
 	// each gives visit the rows in order. An error from visit comes back as it is.
 	// When ctx ends, so does each, even while it waits for a pipe.
-	each(ctx context.Context, log *slog.Logger, done *share, visit visitor) error
+	each(ctx context.Context, log *slog.Logger, done *progress, visit visitor) error
 	Close() error
 }
 
@@ -43,7 +44,7 @@ type place struct {
 
 func (p place) String() string { return fmt.Sprint(p.prefix, p.number) }
 
-func (in *seriesInput) addFlags(cmd *cobra.Command) {
+func (in *inputFlags) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&in.time, "time", "", "the `FIELD` that holds each record's time (required)")
 	flags.StringVar(&in.timeFormat, "time-format", "", "the `FORMAT` of times that do not speak for themselves: "+input.TimeFormats)
@@ -56,14 +57,14 @@ func (in *seriesInput) addFlags(cmd *cobra.Command) {
 	flags.Int64Var(&in.files.HeaderLine, "header-line", 0, "the `LINE` of a CSV's header (default: the first that names --time)")
 	flags.StringVar(&in.table, "table", "", "the `TABLE` to read, if INPUT is a database URL")
 	flags.StringVar(&in.query, "query", "", "a `SELECT` to read, in place of --table")
-	declareZone(flags)
+	console.DeclareZone(flags)
 	cmd.MarkFlagsMutuallyExclusive("table", "query")
 }
 
 // open finds what it can of bad usage, missing files and misspelt fields. A command
 // calls it before it touches the topic, since a new writer ends the one before.
-func (in *seriesInput) open(cmd *cobra.Command, inputs []string) (_ feed, err error) {
-	if in.clock, err = newClock(cmd.Flags()); err != nil {
+func (in *inputFlags) open(cmd *cobra.Command, inputs []string) (_ rowSource, err error) {
+	if in.clock, err = console.NewClock(cmd.Flags()); err != nil {
 		return nil, err
 	}
 	if _, err := in.newStamper(); err != nil {
@@ -71,40 +72,40 @@ func (in *seriesInput) open(cmd *cobra.Command, inputs []string) (_ feed, err er
 	}
 	if err := in.files.Check(); err != nil {
 		name, fault, _ := strings.Cut(err.Error(), ": ")
-		return nil, usagef("%s: %s", input.Flag(name), fault)
+		return nil, console.Usagef("%s: %s", input.Flag(name), fault)
 	}
 	database := slices.ContainsFunc(inputs, pipefile.IsDatabase)
 	fileFlags := []string{"format", "encoding", "delimiter", "decimal", "thousands", "header-line"}
 	fileFlag := slices.IndexFunc(fileFlags, cmd.Flags().Changed)
 	switch {
 	case strings.TrimSpace(in.time) == "":
-		return nil, usagef("name the field that holds each record's time with --time")
+		return nil, console.Usagef("name the field that holds each record's time with --time")
 	case database && len(inputs) > 1:
-		return nil, usagef("a database must be the only input: load the others in a run of their own")
+		return nil, console.Usagef("a database must be the only input: load the others in a run of their own")
 	case database && in.table+in.query == "":
-		return nil, usagef("say what to read from the database, with --table or --query")
+		return nil, console.Usagef("say what to read from the database, with --table or --query")
 	case database && fileFlag >= 0:
-		return nil, usagef("--%s is for files and standard input: remove it", fileFlags[fileFlag])
+		return nil, console.Usagef("--%s is for files and standard input: remove it", fileFlags[fileFlag])
 	case database:
 		return in.openDatabase(cmd.Context(), inputs[0])
 	case slices.ContainsFunc(inputs, func(text string) bool { return strings.Contains(text, "://") }):
-		return nil, usagef("an input is a file, - for standard input, or a URL that starts with postgres://, mysql:// or sqlite:")
+		return nil, console.Usagef("an input is a file, - for standard input, or a URL that starts with postgres://, mysql:// or sqlite:")
 	case in.table+in.query != "":
-		return nil, usagef("--table and --query need a database as the input, such as postgres://user@host/db or sqlite:shop.db")
+		return nil, console.Usagef("--table and --query need a database as the input, such as postgres://user@host/db or sqlite:shop.db")
 	}
 	return in.openFiles(cmd, inputs)
 }
 
 // A stamper makes records of one input's rows.
 type stamper struct {
-	*seriesInput
+	*inputFlags
 	times *input.Times
 }
 
-func (in *seriesInput) newStamper() (stamper, error) {
-	times, err := input.NewTimes(in.timeFormat, in.clock.zone, in.clock.now)
+func (in *inputFlags) newStamper() (stamper, error) {
+	times, err := input.NewTimes(in.timeFormat, in.clock.Zone, in.clock.Now)
 	if err != nil {
-		return stamper{}, usagef("--time-format: %w", err)
+		return stamper{}, console.Usagef("--time-format: %w", err)
 	}
 	return stamper{in, times}, nil
 }
