@@ -26,8 +26,11 @@ func (r *rig) into(db *sql.DB, o sqlite.SinkOptions) *reel.Pipeline {
 	p := r.pipeline()
 	scheme, _, _ := strings.Cut(r.url, ":")
 	var err error
-	p.Sink, err = map[string]func(*sql.DB, sqlite.SinkOptions) (reel.Sink, error){
-		"postgres": postgres.NewSink, "mysql": mysql.NewSink, "sqlite": sqlite.NewSink}[scheme](db, o)
+	p.Sink, err = map[string]func() (reel.Sink, error){
+		"postgres": func() (reel.Sink, error) { return postgres.NewSink(db, postgres.SinkOptions(o)) },
+		"mysql":    func() (reel.Sink, error) { return mysql.NewSink(db, mysql.SinkOptions(o)) },
+		"sqlite":   func() (reel.Sink, error) { return sqlite.NewSink(db, o) },
+	}[scheme]()
 	must(r, err)
 	return p
 }

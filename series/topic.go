@@ -11,23 +11,34 @@
 package series
 
 import (
+	"crypto/tls"
 	"errors"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/reel/reel/internal/kafka/kafkaconn"
 )
 
-// Connection says how to reach a topic:
-//
-//	URL         string      // kafka://[user:password@]host:port/topic
-//	Brokers     []string    // more brokers to start from, as host:port
-//	SASL        string      // "plain", "scram-sha-256" or "scram-sha-512"
-//	TLS         *tls.Config // nil for no encryption
-//	Unencrypted bool        // lets "plain" send the password without TLS
-//	Client      []kgo.Opt   // the caller's own franz-go options
-//
-// Client must not set up consuming or transactions.
-type Connection = kafkaconn.Options
+// A Connection says how to reach a topic.
+type Connection struct {
+	// URL is kafka://[user:password@]host:port/topic. The host may be left out
+	// if Brokers or Client name one.
+	URL string
+	// Brokers are more brokers to start from, as host:port.
+	Brokers []string
+	// SASL is "plain", "scram-sha-256" or "scram-sha-512". Over TLS, a URL with a
+	// user makes it default to "plain".
+	SASL string
+	// TLS, if set, encrypts the connections.
+	TLS *tls.Config
+	// Unencrypted lets SASL "plain" send the password without TLS, as on a trusted
+	// network, or where a dialer in Client does the encrypting.
+	Unencrypted bool
+	// Client is added to the options of every client that is made, for a dialer,
+	// hooks or another SASL mechanism. It must not set up consuming or transactions.
+	Client []kgo.Opt
+}
 
 // A Topic is a time series. It is safe for concurrent use.
 type Topic struct {
@@ -40,7 +51,7 @@ type Topic struct {
 
 // Open checks the connection's settings. It does not connect.
 func Open(c Connection) (*Topic, error) {
-	client, err := kafkaconn.Open(c)
+	client, err := kafkaconn.Open(kafkaconn.Options(c))
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"time"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
@@ -27,7 +28,26 @@ type Connection struct {
 }
 
 // CursorOptions say in which order rows are read, and how they become records.
-type CursorOptions = keyset.Options
+type CursorOptions struct {
+	// Cursor names the first clustering columns. They are the default.
+	Cursor []string
+	// Descending reads from the highest cursor value down.
+	Descending bool
+	// Start is where a new pipeline begins, and After is the same without the
+	// rows at it. Each has values, as text, for the start of Cursor.
+	Start, After []string
+	// Lag holds reading back by that long, for rows that show up late.
+	// Following needs it; zero accepts that those are missed.
+	Lag *time.Duration
+	// Timezone is the zone of times that have none, in the query, Start, After and Time. The default is UTC.
+	Timezone *time.Location
+	// Key names the columns of the record key; by default, the primary key.
+	Key []string
+	// Time names the column of the record time; by default, when it was read.
+	Time string
+	// DecimalsAsStrings quotes decimals, for readers that would round them.
+	DecimalsAsStrings bool
+}
 
 // SourceOptions say what to read.
 type SourceOptions struct {
@@ -50,14 +70,14 @@ type Source struct {
 
 // NewSource checks the options and does not connect.
 func NewSource(c Connection, o SourceOptions) (*Source, error) {
-	if err := keyset.Check(o.CursorOptions); err != nil {
+	if err := keyset.Check(keyset.Options(o.CursorOptions)); err != nil {
 		return nil, err
 	}
 	l, keyspace, err := newLink(c, o.Consistency)
 	if err != nil {
 		return nil, err
 	}
-	s := &store{link: l, options: o.CursorOptions}
+	s := &store{link: l, options: keyset.Options(o.CursorOptions)}
 	if s.query, err = o.selection(keyspace); err != nil {
 		return nil, err
 	}
@@ -66,7 +86,7 @@ func NewSource(c Connection, o SourceOptions) (*Source, error) {
 			return nil, err
 		}
 	}
-	return &Source{paged: keyset.NewSource(s, o.CursorOptions), link: l}, nil
+	return &Source{paged: keyset.NewSource(s, s.options), link: l}, nil
 }
 
 func (o SourceOptions) selection(keyspace string) (q selection, err error) {
@@ -90,7 +110,7 @@ func (o SourceOptions) selection(keyspace string) (q selection, err error) {
 }
 
 func (o SourceOptions) checkWholeTable() error {
-	setting, values := keyset.Beginning(o.CursorOptions)
+	setting, values := keyset.Beginning(keyset.Options(o.CursorOptions))
 	switch {
 	case len(o.Cursor) > 0:
 		setting = "cursor"

@@ -24,7 +24,7 @@ import (
 type index struct {
 	client  *client
 	name    string
-	options CursorOptions
+	options keyset.Options
 	// filter selects the user's documents, and placed those with all of the cursor.
 	filter, placed object
 	// selection is the filter as it was written.

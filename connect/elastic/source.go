@@ -20,9 +20,27 @@ import (
 	"github.com/reel/reel/internal/pulse"
 )
 
-// CursorOptions are the Cursor, which is required, its Lag, and the other
-// settings that sources with a cursor share.
-type CursorOptions = keyset.Options
+// CursorOptions say in which order documents are read, and how they become records.
+type CursorOptions struct {
+	// Cursor names the fields that order the documents. It is required.
+	Cursor []string
+	// Descending reads from the highest cursor value down.
+	Descending bool
+	// Start is where a new pipeline begins, and After is the same without the
+	// documents at it. Each has values, as text, for the start of Cursor.
+	Start, After []string
+	// Lag holds reading back by that long, for documents that show up late.
+	// Following needs it; zero accepts that those are missed.
+	Lag *time.Duration
+	// Timezone is the zone of times that have none, in Start, After and Time. The default is UTC.
+	Timezone *time.Location
+	// Key names the fields of the record key; by default, _id.
+	Key []string
+	// Time names the field of the record time; by default, when it was read.
+	Time string
+	// DecimalsAsStrings is refused: numbers pass as they were indexed.
+	DecimalsAsStrings bool
+}
 
 // SourceOptions say which documents to read, and in what order.
 type SourceOptions struct {
@@ -57,8 +75,8 @@ func NewSource(c Connection, o SourceOptions) (*Source, error) {
 	for _, name := range o.Cursor {
 		present = append(present, object{"exists": object{"field": name}})
 	}
-	x.options, x.selection, x.placed = o.CursorOptions, o.Filter, all(present...)
-	return &Source{keyset.NewSource(x, o.CursorOptions), x}, nil
+	x.options, x.selection, x.placed = keyset.Options(o.CursorOptions), o.Filter, all(present...)
+	return &Source{keyset.NewSource(x, x.options), x}, nil
 }
 
 func newIndex(c Connection, name string) (*index, error) {
@@ -72,7 +90,7 @@ func newIndex(c Connection, name string) (*index, error) {
 }
 
 func (o *SourceOptions) check() error {
-	setting, values := keyset.Beginning(o.CursorOptions)
+	setting, values := keyset.Beginning(keyset.Options(o.CursorOptions))
 	switch {
 	case o.Index == "":
 		return errors.New("index: missing: give an index, or a pattern such as logs-*")
@@ -89,7 +107,7 @@ func (o *SourceOptions) check() error {
 	case o.DecimalsAsStrings:
 		return errors.New("decimals: has no meaning here: a document's numbers pass as they were indexed, and JSON does not say which are decimals")
 	}
-	return keyset.Check(o.CursorOptions)
+	return keyset.Check(keyset.Options(o.CursorOptions))
 }
 
 // readFilter keeps the query's text, and so its numbers.

@@ -5,18 +5,28 @@
 // Partitions are named "topic/N". Keys, values and headers pass untouched.
 package kafka
 
-import "github.com/reel/reel/internal/kafka/kafkaconn"
+import (
+	"crypto/tls"
 
-// Connection says how to reach a cluster:
-//
-//	URL         string      // kafka://[user:password@]host:port/topic
-//	Brokers     []string    // more brokers to start from, as host:port
-//	SASL        string      // "plain", "scram-sha-256" or "scram-sha-512"
-//	TLS         *tls.Config // nil for no encryption
-//	Unencrypted bool        // lets "plain" send the password without TLS
-//	Client      []kgo.Opt   // the caller's own franz-go options
-//
-// Sources and sinks make their own clients, and add Client to the options of
-// each: a dialer, hooks, another SASL mechanism, or the Opts of a client that
-// the caller has. Client must not set up consuming or transactions.
-type Connection = kafkaconn.Options
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// A Connection says how to reach a cluster. Each source and sink makes its own clients.
+type Connection struct {
+	// URL is kafka://[user:password@]host:port/topic. The host may be left out
+	// if Brokers or Client name one.
+	URL string
+	// Brokers are more brokers to start from, as host:port.
+	Brokers []string
+	// SASL is "plain", "scram-sha-256" or "scram-sha-512". Over TLS, a URL with a
+	// user makes it default to "plain".
+	SASL string
+	// TLS, if set, encrypts the connections.
+	TLS *tls.Config
+	// Unencrypted lets SASL "plain" send the password without TLS, as on a trusted
+	// network, or where a dialer in Client does the encrypting.
+	Unencrypted bool
+	// Client is added to the options of every client that is made, for a dialer,
+	// hooks or another SASL mechanism. It must not set up consuming or transactions.
+	Client []kgo.Opt
+}

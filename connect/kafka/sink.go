@@ -71,7 +71,7 @@ func NewSink(c Connection, o SinkOptions) (*Sink, error) {
 	if err := kafkaconn.CheckTopicName(commits); err != nil {
 		return nil, fmt.Errorf("commits_topic: %w", err)
 	}
-	client, err := kafkaconn.Open(c)
+	client, err := kafkaconn.Open(kafkaconn.Options(c))
 	if err != nil {
 		return nil, err
 	}

@@ -82,7 +82,7 @@ func NewSource(c Connection, o SourceOptions) (*Source, error) {
 	if o.Shared && o.Group == "" {
 		return nil, errors.New("a shared Kafka source needs a group, through which its workers find each other")
 	}
-	client, err := kafkaconn.Open(c)
+	client, err := kafkaconn.Open(kafkaconn.Options(c))
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
@@ -20,7 +21,26 @@ import (
 
 // CursorOptions say in which order documents are read, from where, and how far
 // behind the present. Cursor, Key and Time name nested fields with dots.
-type CursorOptions = keyset.Options
+type CursorOptions struct {
+	// Cursor names the fields that order the documents. _id breaks ties, and is the default.
+	Cursor []string
+	// Descending reads from the highest cursor value down.
+	Descending bool
+	// Start is where a new pipeline begins, and After is the same without the
+	// documents at it. Each has values, as text, for the start of Cursor.
+	Start, After []string
+	// Lag holds reading back by that long, for documents that show up late.
+	// Following needs it; zero accepts that those are missed.
+	Lag *time.Duration
+	// Timezone is the zone of times that have none, in Start, After and Time. The default is UTC.
+	Timezone *time.Location
+	// Key names the fields of the record key; by default, _id.
+	Key []string
+	// Time names the field of the record time; by default, when it was read.
+	Time string
+	// DecimalsAsStrings quotes decimals, for readers that would round them.
+	DecimalsAsStrings bool
+}
 
 // SourceOptions are the settings that docs/connectors/mongodb.md describes.
 type SourceOptions struct {
@@ -61,7 +81,7 @@ func newSource(database func() (*mongo.Database, error), o SourceOptions) (reel.
 	if !slices.Contains(o.Cursor, idField) {
 		s.order.fields = append(s.order.fields, idField)
 	}
-	if err := cmp.Or(keyset.Check(o.CursorOptions), s.checkOptions()); err != nil {
+	if err := cmp.Or(keyset.Check(keyset.Options(o.CursorOptions)), s.checkOptions()); err != nil {
 		return nil, err
 	}
 	if o.Filter != "" {
@@ -74,7 +94,7 @@ func newSource(database func() (*mongo.Database, error), o SourceOptions) (reel.
 		}
 		s.filter = query{raw(filter)}
 	}
-	return keyset.NewSource(s, o.CursorOptions), nil
+	return keyset.NewSource(s, keyset.Options(o.CursorOptions)), nil
 }
 
 func (s *store) checkOptions() error {
@@ -91,7 +111,7 @@ func (s *store) checkOptions() error {
 			}
 		}
 	}
-	if setting, values := keyset.Beginning(s.options.CursorOptions); len(values) > len(s.order.fields) {
+	if setting, values := keyset.Beginning(keyset.Options(s.options.CursorOptions)); len(values) > len(s.order.fields) {
 		return fmt.Errorf("%s: has %d values, and the cursor is only %s", setting, len(values), strings.Join(s.order.fields, ", "))
 	}
 	return nil

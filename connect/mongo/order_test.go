@@ -206,7 +206,7 @@ func TestDocumentsWithoutACursorAreCounted(t *testing.T) {
 	t.Parallel()
 	db := docsIn(t, `{"n":1,"at":1}`, `{"n":2}`)
 	store := &store{database: func() (*mongo.Database, error) { return db.Database, nil }, options: by("at"), order: order{fields: []string{"at", "_id"}}}
-	r := describe(t, keyset.NewSource(store, store.options.CursorOptions))
+	r := describe(t, keyset.NewSource(store, keyset.Options(store.options.CursorOptions)))
 	if r.info.Unreachable != 1 || !r.warns("in 1 of the documents") {
 		t.Errorf("Describe says %+v", r.info)
 	}

@@ -20,7 +20,7 @@ import (
 // beginning returns where a new pipeline starts. The settings are text, so they
 // take their types from a document's cursor values, if there is one.
 func (s *store) beginning(sample []value) (reel.Position, error) {
-	setting, texts := keyset.Beginning(s.options.CursorOptions)
+	setting, texts := keyset.Beginning(keyset.Options(s.options.CursorOptions))
 	p := place{before: setting == "start" && len(texts) > 0}
 	for i, text := range texts {
 		like := guessValue(s.order.fields[i], text)

@@ -12,15 +12,12 @@ import (
 	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
-// SinkOptions say where and how a sink writes.
-type SinkOptions = sqlsink.Options
-
 // NewSink returns a sink that writes each step into a table exactly once. It is
 // also a [reel.Describer], a [reel.Resolver] and a [reel.Undoer]. It does not
 // connect. db may be any pool of go-sql-driver/mysql's; the sink never closes
 // it, and puts back each setting that it changes.
 func NewSink(db *sql.DB, o SinkOptions) (reel.Sink, error) {
-	return sqlsink.New(db, server, &sinkDialect{statements: sqlsink.Statements{Insert: insertStatement, Literal: appendSinkLiteral}}, o)
+	return sqlsink.New(db, server, &sinkDialect{statements: sqlsink.Statements{Insert: insertStatement, Literal: appendSinkLiteral}}, sqlsink.Options(o))
 }
 
 type sinkDialect struct {

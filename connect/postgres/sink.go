@@ -16,9 +16,6 @@ import (
 	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
-// SinkOptions say where and how a sink writes.
-type SinkOptions = sqlsink.Options
-
 // NewSink returns a sink that writes each step into a table exactly once. It is
 // also a [reel.Describer], a [reel.Resolver] and a [reel.Undoer]. It does not
 // connect. db may be any pool of pgx's; the sink never closes it, and sets
@@ -29,7 +26,7 @@ func NewSink(db *sql.DB, o SinkOptions) (reel.Sink, error) {
 		sequences:  map[string]sequenceRights{},
 		types:      valueTypes{},
 		statements: sqlsink.Statements{Insert: insertStatement, Literal: appendSinkLiteral, DistinctKeys: true},
-	}, o)
+	}, sqlsink.Options(o))
 }
 
 type sinkDialect struct {

@@ -14,14 +14,10 @@ import (
 	"github.com/reel/reel/internal/sql/sqlsource"
 )
 
-// SourceOptions name a source's Table or Query, its Cursor, and the rest of the
-// settings that docs/connectors/sql-source.md describes.
-type SourceOptions = sqlsource.Options
-
 // NewSource returns a source that reads rows in the order of a cursor. It
 // does not connect. Any pool of pgx connections will do; it is never closed.
 func NewSource(db *sql.DB, o SourceOptions) (reel.Source, error) {
-	return sqlsource.New(sourceDialect, db, o)
+	return sqlsource.New(sourceDialect, db, sqlsource.Options(o))
 }
 
 var sourceDialect = &sqlsource.Dialect{

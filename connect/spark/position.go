@@ -89,7 +89,7 @@ func (r *rows) boundAt(position reel.Position) (bound, error) {
 
 // start returns the position at which a new pipeline begins.
 func (r *rows) start() (reel.Position, error) {
-	setting, texts := keyset.Beginning(r.options.CursorOptions)
+	setting, texts := keyset.Beginning(keyset.Options(r.options.CursorOptions))
 	if len(texts) == 0 {
 		return "", nil
 	} else if len(texts) > len(r.cursor) {

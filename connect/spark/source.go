@@ -28,7 +28,7 @@ var _ handoff.Query = (*cursorSource)(nil)
 
 func newCursorSource(q *query) *cursorSource {
 	s := &cursorSource{Closer: q.session, query: q}
-	s.Source = keyset.NewSource(s, q.options.CursorOptions)
+	s.Source = keyset.NewSource(s, keyset.Options(q.options.CursorOptions))
 	s.Measurer, s.Witnesser = s.Source.(reel.Measurer), s.Source.(reel.Witnesser)
 	return s
 }

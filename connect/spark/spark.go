@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/cursor/keyset"
@@ -28,7 +29,26 @@ type Connection struct {
 }
 
 // CursorOptions say in which order rows are read, and how they become records.
-type CursorOptions = keyset.Options
+type CursorOptions struct {
+	// Cursor names the columns that order the rows.
+	Cursor []string
+	// Descending reads from the highest cursor value down.
+	Descending bool
+	// Start is where a new pipeline begins, and After is the same without the
+	// rows at it. Each has values, as text, for the start of Cursor.
+	Start, After []string
+	// Lag holds reading back by that long, for rows that show up late.
+	// Following needs it; zero accepts that those are missed.
+	Lag *time.Duration
+	// Timezone is the zone of times that have none, in Start, After and Time. The default is UTC.
+	Timezone *time.Location
+	// Key names the columns of the record key; by default, there is none.
+	Key []string
+	// Time names the column of the record time; by default, when it was read.
+	Time string
+	// DecimalsAsStrings quotes decimals, for readers that would round them.
+	DecimalsAsStrings bool
+}
 
 // SourceOptions say what to read.
 type SourceOptions struct {
@@ -80,7 +100,7 @@ func (o SourceOptions) check() error {
 	case o.Repeat && (len(o.Cursor)+len(o.Start)+len(o.After) > 0 || o.Descending || o.Lag != nil):
 		return errors.New("repeat: reads the whole result each time, so it takes no cursor, order, start, after or lag: remove those, or repeat")
 	}
-	return keyset.Check(o.CursorOptions)
+	return keyset.Check(keyset.Options(o.CursorOptions))
 }
 
 func refuse(format string, args ...any) error { return reel.Permanent(fmt.Errorf(format, args...)) }

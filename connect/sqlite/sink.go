@@ -14,15 +14,12 @@ import (
 	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
-// SinkOptions say where and how a sink writes.
-type SinkOptions = sqlsink.Options
-
 // NewSink returns a sink that writes each step into a table exactly once. It is
 // also a [reel.Describer], a [reel.Resolver] and a [reel.Undoer]. It does not
 // touch the file. db may be any pool of modernc.org/sqlite's; the sink never
 // closes it.
 func NewSink(db *sql.DB, o SinkOptions) (reel.Sink, error) {
-	return sqlsink.New(db, server, sinkDialect{}, o)
+	return sqlsink.New(db, server, sinkDialect{}, sqlsink.Options(o))
 }
 
 type sinkDialect struct{}

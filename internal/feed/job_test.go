@@ -12,7 +12,6 @@ import (
 	"github.com/reel/reel"
 	"github.com/reel/reel/connect/sqlite"
 	"github.com/reel/reel/internal/spark/handoff"
-	"github.com/reel/reel/internal/sql/sqlsource"
 	"github.com/reel/reel/internal/test/testenv"
 )
 
@@ -34,7 +33,7 @@ func threeRows(t *testing.T) (p *reel.Pipeline, exec func(string)) {
 	}
 	exec("CREATE TABLE item (id INTEGER PRIMARY KEY); INSERT INTO item VALUES (1), (2), (3)")
 	p = &reel.Pipeline{Name: "items", UntilEmpty: true, Limits: reel.Limits{Records: 1}, Logger: slog.New(slog.DiscardHandler)}
-	p.Source, err = sqlite.NewSource(db, sqlsource.Options{Table: "item"})
+	p.Source, err = sqlite.NewSource(db, sqlite.SourceOptions{Table: "item"})
 	must(t, err)
 	p.Ledger, err = reel.OpenLedger(t.Context(), db)
 	must(t, err)

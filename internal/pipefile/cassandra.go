@@ -30,7 +30,7 @@ func (s *cassandraSource) open(f *File) (reel.Source, error) {
 		return nil, err
 	}
 	source, err := cassandra.NewSource(cassandra.Connection{URL: s.URL, TLS: encryption, Unencrypted: s.TLS.off},
-		cassandra.SourceOptions{Table: s.Table, Query: s.Query, Consistency: s.Consistency, CursorOptions: s.cursorOptions()})
+		cassandra.SourceOptions{Table: s.Table, Query: s.Query, Consistency: s.Consistency, CursorOptions: cassandra.CursorOptions(s.cursorOptions())})
 	if err != nil {
 		return nil, err
 	}

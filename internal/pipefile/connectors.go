@@ -1,6 +1,7 @@
 package pipefile
 
 import (
+	"database/sql"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,13 +13,29 @@ import (
 	"github.com/reel/reel/connect/sqlite"
 	"github.com/reel/reel/internal/pipefile/config"
 	"github.com/reel/reel/internal/pipefile/quoting"
+	"github.com/reel/reel/internal/sql/sqlsink"
+	"github.com/reel/reel/internal/sql/sqlsource"
 )
 
 // connectors is the one place that knows which URL means which connector.
 var connectors = []connector{
-	sqlConnector(database{open: postgres.Open, newSource: postgres.NewSource, newSink: postgres.NewSink, language: quoting.Postgres}, "postgres://", "postgresql://"),
+	sqlConnector(database{open: postgres.Open,
+		newSource: func(db *sql.DB, o sqlsource.Options) (reel.Source, error) {
+			return postgres.NewSource(db, postgres.SourceOptions(o))
+		},
+		newSink: func(db *sql.DB, o sqlsink.Options) (reel.Sink, error) {
+			return postgres.NewSink(db, postgres.SinkOptions(o))
+		},
+		language: quoting.Postgres}, "postgres://", "postgresql://"),
 	mysqlConnector,
-	sqlConnector(database{open: sqlite.Open, newSource: sqlite.NewSource, newSink: sqlite.NewSink, language: quoting.SQLite, isFile: true}, "sqlite:"),
+	sqlConnector(database{open: sqlite.Open,
+		newSource: func(db *sql.DB, o sqlsource.Options) (reel.Source, error) {
+			return sqlite.NewSource(db, sqlite.SourceOptions(o))
+		},
+		newSink: func(db *sql.DB, o sqlsink.Options) (reel.Sink, error) {
+			return sqlite.NewSink(db, sqlite.SinkOptions(o))
+		},
+		language: quoting.SQLite, isFile: true}, "sqlite:"),
 	{
 		kind: "Kafka", prefixes: []string{"kafka://"},
 		source: func() settings[reel.Source] { return &kafkaSource{} },
@@ -39,7 +56,12 @@ var connectors = []connector{
 	},
 }
 
-var mysqlConnector = sqlConnector(database{open: mysql.Open, newSource: mysql.NewSource, newSink: mysql.NewSink, language: quoting.MySQL}, "mysql://", "mariadb://")
+var mysqlConnector = sqlConnector(database{open: mysql.Open,
+	newSource: func(db *sql.DB, o sqlsource.Options) (reel.Source, error) {
+		return mysql.NewSource(db, mysql.SourceOptions(o))
+	},
+	newSink:  func(db *sql.DB, o sqlsink.Options) (reel.Sink, error) { return mysql.NewSink(db, mysql.SinkOptions(o)) },
+	language: quoting.MySQL}, "mysql://", "mariadb://")
 
 // A connector is what a kind of URL can be. Roles that it cannot play are nil.
 type connector struct {

@@ -30,7 +30,7 @@ func (s *elasticSource) open(f *File) (reel.Source, error) {
 		return nil, settingError{"tls", err.Error()}
 	}
 	source, err := elastic.NewSource(elastic.Connection{URL: s.URL, APIKey: s.APIKey, TLS: encryption, Unencrypted: s.TLS.off},
-		elastic.SourceOptions{Index: s.Index, Filter: s.Filter, CursorOptions: s.cursorOptions()})
+		elastic.SourceOptions{Index: s.Index, Filter: s.Filter, CursorOptions: elastic.CursorOptions(s.cursorOptions())})
 	if err != nil {
 		return nil, err
 	}

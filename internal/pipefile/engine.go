@@ -123,7 +123,7 @@ func (s *kafkaSink) through(f *File, e *engine.Engine, plain reel.Sink) (reel.Si
 	if err != nil {
 		return nil, err
 	}
-	client, err := kafkaconn.Open(connection)
+	client, err := kafkaconn.Open(kafkaconn.Options(connection))
 	if err != nil {
 		return nil, err
 	}

@@ -24,7 +24,7 @@ type mongoSource struct {
 }
 
 func (s *mongoSource) open(f *File) (reel.Source, error) {
-	source, client, err := mongo.OpenSource(s.URL, mongo.SourceOptions{Collection: s.Collection, Filter: s.Filter, CursorOptions: s.cursorOptions()})
+	source, client, err := mongo.OpenSource(s.URL, mongo.SourceOptions{Collection: s.Collection, Filter: s.Filter, CursorOptions: mongo.CursorOptions(s.cursorOptions())})
 	if err == nil {
 		f.closers = append(f.closers, client)
 	}

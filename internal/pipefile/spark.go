@@ -46,7 +46,7 @@ func (s *sparkSource) open(f *File) (reel.Source, error) {
 		return nil, err
 	}
 	source, err := spark.NewSource(spark.Connection{URL: c.URL, Token: c.Token, TLS: c.TLS, Unencrypted: c.Unencrypted},
-		spark.SourceOptions{Query: s.Query, Setup: s.Setup, Repeat: bool(s.Repeat), CursorOptions: s.cursorOptions()})
+		spark.SourceOptions{Query: s.Query, Setup: s.Setup, Repeat: bool(s.Repeat), CursorOptions: spark.CursorOptions(s.cursorOptions())})
 	if err != nil {
 		return nil, err
 	}

@@ -24,25 +24,14 @@ import (
 	"github.com/reel/reel/internal/pause"
 )
 
-// Options say how to reach a cluster. They are public as kafka.Connection, so
-// they have no methods.
+// Options are what kafka.Connection and series.Connection convert to. Those describe the fields.
 type Options struct {
-	// URL is kafka://[user:password@]host:port/topic. The host may be left out
-	// if Brokers or Client name one.
-	URL string
-	// Brokers are more brokers to start from, as host:port.
-	Brokers []string
-	// SASL is "plain", "scram-sha-256" or "scram-sha-512". Over TLS, a URL with a
-	// user makes it default to "plain".
-	SASL string
-	// TLS, if set, encrypts the connections.
-	TLS *tls.Config
-	// Unencrypted lets SASL "plain" send the password without TLS, as on a trusted
-	// network, or where a dialer in Client does the encrypting.
+	URL         string
+	Brokers     []string
+	SASL        string
+	TLS         *tls.Config
 	Unencrypted bool
-	// Client is added to the options of every client that is made, for a dialer,
-	// hooks or another SASL mechanism. It must not set up consuming or transactions.
-	Client []kgo.Opt
+	Client      []kgo.Opt
 }
 
 // A Client asks a cluster about topics and fetches from it.

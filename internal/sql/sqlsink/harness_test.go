@@ -117,8 +117,11 @@ func (s *site) sink(o sqlsink.Options) fullSink {
 	if o.Table == "" {
 		o.Table = "t"
 	}
-	sink, err := map[string]func(*sql.DB, sqlsink.Options) (reel.Sink, error){
-		"postgres": postgres.NewSink, "mysql": mysql.NewSink, "sqlite": sqlite.NewSink}[s.kind](s.pool, o)
+	sink, err := map[string]func() (reel.Sink, error){
+		"postgres": func() (reel.Sink, error) { return postgres.NewSink(s.pool, postgres.SinkOptions(o)) },
+		"mysql":    func() (reel.Sink, error) { return mysql.NewSink(s.pool, mysql.SinkOptions(o)) },
+		"sqlite":   func() (reel.Sink, error) { return sqlite.NewSink(s.pool, sqlite.SinkOptions(o)) },
+	}[s.kind]()
 	s.must(err)
 	return sink.(fullSink)
 }

@@ -23,17 +23,26 @@ type database struct {
 	kind, url string
 	admin     *sql.DB
 	open      func(string) (*sql.DB, error)
-	newSource func(*sql.DB, options) (reel.Source, error)
+}
+
+func (d *database) newSource(db *sql.DB, o options) (reel.Source, error) {
+	switch d.kind {
+	case "postgres":
+		return postgres.NewSource(db, postgres.SourceOptions(o))
+	case "sqlite":
+		return sqlite.NewSource(db, sqlite.SourceOptions(o))
+	}
+	return mysql.NewSource(db, mysql.SourceOptions(o))
 }
 
 func newDatabase(t testing.TB, kind testenv.Database) *database {
-	d := &database{TB: t, kind: kind.Name, url: kind.URL(t), open: mysql.Open, newSource: mysql.NewSource}
+	d := &database{TB: t, kind: kind.Name, url: kind.URL(t), open: mysql.Open}
 	d.admin = testenv.Open(t, d.url)
 	switch d.kind {
 	case "postgres":
-		d.open, d.newSource = postgres.Open, postgres.NewSource
+		d.open = postgres.Open
 	case "sqlite":
-		d.open, d.newSource = sqlite.Open, sqlite.NewSource
+		d.open = sqlite.Open
 	}
 	return d
 }

@@ -184,7 +184,7 @@ func (w *world) output(r route) (values []string) {
 }
 
 func (w *world) series(name string) *series.Topic {
-	topic, err := series.Open(w.topic(name))
+	topic, err := series.Open(series.Connection(w.topic(name)))
 	must(w.t, err)
 	w.t.Cleanup(func() { topic.Close() })
 	return topic

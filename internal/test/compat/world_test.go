@@ -53,10 +53,34 @@ type system struct {
 }
 
 var systems = map[string]system{
-	"sqlite":   {sqlite.Open, sqlite.NewSource, sqlite.NewSink, (*world).dumpSQLite},
-	"postgres": {postgres.Open, postgres.NewSource, postgres.NewSink, (*world).dumpPostgres},
-	"mysql":    {mysql.Open, mysql.NewSource, mysql.NewSink, (*world).dumpMySQL},
-	"mariadb":  {mysql.Open, mysql.NewSource, mysql.NewSink, (*world).dumpMySQL},
+	"sqlite":   {sqlite.Open, sqliteSource, sqliteSink, (*world).dumpSQLite},
+	"postgres": {postgres.Open, postgresSource, postgresSink, (*world).dumpPostgres},
+	"mysql":    {mysql.Open, mysqlSource, mysqlSink, (*world).dumpMySQL},
+	"mariadb":  {mysql.Open, mysqlSource, mysqlSink, (*world).dumpMySQL},
+}
+
+func sqliteSource(db *sql.DB, o sqlsource.Options) (reel.Source, error) {
+	return sqlite.NewSource(db, sqlite.SourceOptions(o))
+}
+
+func sqliteSink(db *sql.DB, o sqlsink.Options) (reel.Sink, error) {
+	return sqlite.NewSink(db, sqlite.SinkOptions(o))
+}
+
+func postgresSource(db *sql.DB, o sqlsource.Options) (reel.Source, error) {
+	return postgres.NewSource(db, postgres.SourceOptions(o))
+}
+
+func postgresSink(db *sql.DB, o sqlsink.Options) (reel.Sink, error) {
+	return postgres.NewSink(db, postgres.SinkOptions(o))
+}
+
+func mysqlSource(db *sql.DB, o sqlsource.Options) (reel.Source, error) {
+	return mysql.NewSource(db, mysql.SourceOptions(o))
+}
+
+func mysqlSink(db *sql.DB, o sqlsink.Options) (reel.Sink, error) {
+	return mysql.NewSink(db, mysql.SinkOptions(o))
 }
 
 var sqliteDatabase = testenv.Database{Name: "sqlite", URL: testenv.SQLite}
