@@ -9,14 +9,12 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/kafka/kafkaconn"
+	"github.com/reel/reel/internal/pause"
+	"github.com/reel/reel/internal/retry"
 )
 
-const (
-	// lookEvery is how often a follower looks for new partitions, and at a parked feed.
-	lookEvery = 500 * time.Millisecond
-	// warnEvery is how often it tells of an outage that lasts.
-	warnEvery = 30 * time.Second
-)
+// lookEvery is how often a follower looks for new partitions, and at a parked feed.
+const lookEvery = 500 * time.Millisecond
 
 // A follower is the part of a reading that goes on after the first cut.
 type follower struct {
@@ -55,7 +53,7 @@ func (r *reading) nextCut(ctx context.Context) error {
 	switch {
 	case len(r.lanes) == 0:
 		r.looked = time.Time{}
-		return kafkaconn.Pause(ctx, 5)
+		return pause.For(ctx, kafkaconn.PollEvery)
 	case r.progress != lastCutDue:
 		return r.round(ctx, true, lookEvery)
 	}
@@ -130,21 +128,11 @@ func (t *Topic) starting(ctx context.Context) (starting bool, err error) {
 
 // persist calls step, and when following does so again until an outage is over.
 func (r *reading) persist(ctx context.Context, step func(context.Context) error) error {
-	var warned time.Time
-	for try := 1; ; try++ {
-		err := step(ctx)
-		if err == nil && try > 1 {
-			r.Logger.Info("reading again", "topic", r.topic.name)
+	outage := retry.Outage{Backoff: kafkaconn.Backoff, Log: r.Logger, Classify: func(err error) retry.Class {
+		if !r.Follow || r.left || reel.IsPermanent(err) || errors.Is(err, kgo.ErrClientClosed) {
+			return retry.Final
 		}
-		if err == nil || !r.Follow || r.left || reel.IsPermanent(err) || errors.Is(err, kgo.ErrClientClosed) {
-			return err
-		}
-		if err := kafkaconn.Pause(ctx, try); err != nil {
-			return err
-		}
-		if time.Since(warned) >= warnEvery {
-			r.Logger.Warn("trying again", "error", err)
-			warned = time.Now()
-		}
-	}
+		return retry.Passing
+	}}
+	return outage.Retry(ctx, func() error { return step(ctx) })
 }

@@ -55,7 +55,8 @@ func (r *reading) firstCut(ctx context.Context, partitions []kafkaconn.Partition
 	if err != nil {
 		return nil, err
 	}
-	for began, try := time.Now(), 1; ; try++ {
+	began := time.Now()
+	for range kafkaconn.Backoff.Tries(ctx) {
 		stable, err := r.topic.client.StableEnds(ctx, partitions)
 		if err != nil {
 			return nil, err
@@ -69,10 +70,8 @@ func (r *reading) firstCut(ctx context.Context, partitions []kafkaconn.Partition
 		if !held || impatient {
 			return stable, nil
 		}
-		if err := kafkaconn.Pause(ctx, try); err != nil {
-			return nil, err
-		}
 	}
+	return nil, ctx.Err()
 }
 
 // seekFrom starts each lane where the broker's time index says. In an old-dated

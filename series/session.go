@@ -3,11 +3,13 @@ package series
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"time"
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/kafka/kafkaconn"
+	"github.com/reel/reel/internal/retry"
 )
 
 // A session is one run of a writer. One goroutine uses it at a time.
@@ -80,40 +82,32 @@ func (s *session) look(ctx context.Context, read func(survey) error, settled ...
 
 // retry calls attempt until it succeeds, fails for good, or ctx ends.
 func (s *session) retry(ctx context.Context, attempt func() error) error {
-	const quiet = 30 * time.Second // between warnings
-	var warned, unknownSince time.Time
-	for tries := 1; ; tries++ {
-		err := attempt()
-		if err == nil && !warned.IsZero() {
-			s.log.Info("recovered")
-		}
-		if err == nil || reel.IsPermanent(err) {
-			return err
-		}
-		switch {
-		case !kafkaconn.IsUnknown(err):
-			unknownSince = time.Time{}
-		case unknownSince.IsZero():
-			unknownSince = time.Now()
-		case time.Since(unknownSince) > s.patience:
-			return refuse("giving up on an error that reel does not know, and that has lasted %s: %w; mend its cause and start again", s.patience, err)
-		}
-		// Being fenced is how a hand-over begins.
-		if ctx.Err() == nil && !isFenced(err) && time.Since(warned) > quiet {
-			s.log.Warn("trying again", "error", err)
-			warned = time.Now()
-		}
-		if err := kafkaconn.Pause(ctx, tries); err != nil {
-			return err
-		}
+	outage := retry.Outage{
+		Backoff: kafkaconn.Backoff, Log: s.log, Patience: s.patience, Classify: classify,
+		Routine: isFenced, // that is how a hand-over begins
 	}
+	err := outage.Retry(ctx, attempt)
+	if errors.Is(err, retry.ErrGaveUp) {
+		return refuse("%w; mend its cause and start again", err)
+	}
+	return err
+}
+
+func classify(err error) retry.Class {
+	switch {
+	case reel.IsPermanent(err):
+		return retry.Final
+	case kafkaconn.IsUnknown(err):
+		return retry.Unknown
+	}
+	return retry.Passing
 }
 
 // watch reads a role's state until enough accepts it or patience runs out, and
 // returns the last that it read.
 func (s *session) watch(ctx context.Context, of slot, patience time.Duration, enough func(roleState, int64) bool) (state roleState, offset int64, err error) {
 	deadline := time.Now().Add(patience)
-	for tries := 1; ; tries++ {
+	for range kafkaconn.Backoff.Tries(ctx) {
 		err = s.look(ctx, func(v survey) (err error) {
 			state, offset, err = v.roleState(ctx, of)
 			return err
@@ -121,10 +115,8 @@ func (s *session) watch(ctx context.Context, of slot, patience time.Duration, en
 		if err != nil || !time.Now().Before(deadline) || enough(state, offset) {
 			return state, offset, err
 		}
-		if err := kafkaconn.Pause(ctx, tries); err != nil {
-			return state, offset, err
-		}
 	}
+	return state, offset, ctx.Err()
 }
 
 // sumUp notes where the topic ends, and what is still parked.

@@ -185,7 +185,7 @@ func (t *Topic) look(ctx context.Context, read func(survey) error, settled ...ka
 func (t *Topic) ordered(ctx context.Context) (bool, error) {
 	// A commit shows in the topic and in its state at slightly different moments.
 	const tries = 3
-	for try := 1; ; try++ {
+	for try := range kafkaconn.Backoff.Tries(ctx) {
 		s, err := t.survey(ctx)
 		if err != nil {
 			return false, err
@@ -197,10 +197,8 @@ func (t *Topic) ordered(ctx context.Context) (bool, error) {
 		if vouches, err := s.vouches(ctx, state); err != nil || vouches || try == tries {
 			return vouches && err == nil, err
 		}
-		if err := kafkaconn.Pause(ctx, try); err != nil {
-			return false, err
-		}
 	}
+	return false, ctx.Err()
 }
 
 // parked reports whether a live feed has parked records that the topic has not passed.

@@ -15,11 +15,10 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/cenkalti/backoff/v5"
 	"github.com/go-json-experiment/json"
 
 	"github.com/reel/reel/internal/format/address"
-	"github.com/reel/reel/internal/pause"
+	"github.com/reel/reel/internal/retry"
 )
 
 // A Connection says how to reach a server.
@@ -46,6 +45,8 @@ const (
 	// step takes several requests, and giving up on one discards them all.
 	busyTries = 5
 )
+
+var busyBackoff = retry.Backoff{First: 100 * time.Millisecond, Max: time.Second, Jitter: 0.5}
 
 // A client follows no redirect, so that credentials go to one host alone.
 type client struct {
@@ -110,17 +111,13 @@ func (c *client) stream(ctx context.Context, path string, body object, read func
 			return refuse("cannot write the request: %w", err)
 		}
 	}
-	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.Multiplier = 100*time.Millisecond, 2
-	for try := 1; ; try++ {
+	for try := range busyBackoff.Tries(ctx) {
 		err = c.send(ctx, method, path, text, read)
 		if failure, ok := errors.AsType[*serverError](err); !ok || !failure.throttled || try == busyTries {
 			return err
 		}
-		if err := pause.For(ctx, pauses.NextBackOff()); err != nil {
-			return err
-		}
 	}
+	return ctx.Err()
 }
 
 func (c *client) send(ctx context.Context, method, path string, body []byte, read func(io.Reader) error) error {

@@ -223,7 +223,7 @@ func (m *member) takenDeal() context.Context {
 // commit leaves out the partitions that another worker may have had. The broker
 // checks only the generation, and would let any member commit any partition.
 func (m *member) commit(ctx context.Context, offsets kafkaconn.Offsets) error {
-	for tries := 1; ; tries++ {
+	for range kafkaconn.Backoff.Tries(ctx) {
 		m.mu.Lock()
 		as, kept := m.deal.committer, m.kept
 		m.mu.Unlock()
@@ -234,8 +234,6 @@ func (m *member) commit(ctx context.Context, offsets kafkaconn.Offsets) error {
 		if err := as.commit(ctx, m.cluster, offsets); !outdated(err) {
 			return err
 		}
-		if err := kafkaconn.Pause(ctx, tries); err != nil {
-			return err
-		}
 	}
+	return ctx.Err()
 }

@@ -17,6 +17,7 @@ import (
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
 
+	"github.com/reel/reel/internal/retry"
 	"github.com/reel/reel/internal/sql/sqldb"
 )
 
@@ -77,14 +78,16 @@ func (c fileConnector) Connect(ctx context.Context) (driver.Conn, error) {
 	return conn, err
 }
 
-func (c fileConnector) openPatiently(ctx context.Context, uri string) (driver.Conn, error) {
+func (c fileConnector) openPatiently(ctx context.Context, uri string) (conn driver.Conn, err error) {
+	ctx, cancel := context.WithTimeout(ctx, busyTimeout)
+	defer cancel()
 	// Of two processes that turn on WAL at once, one is refused without waiting.
-	for deadline := time.Now().Add(busyTimeout); ; time.Sleep(10 * time.Millisecond) {
-		conn, err := c.Driver().Open(uri)
-		if primaryCode(err) != sqlite3.SQLITE_BUSY || ctx.Err() != nil || time.Now().After(deadline) {
-			return conn, err
+	for range retry.Every(10 * time.Millisecond).Tries(ctx) {
+		if conn, err = c.Driver().Open(uri); primaryCode(err) != sqlite3.SQLITE_BUSY {
+			break
 		}
 	}
+	return conn, err
 }
 
 func adviseOnConnecting(err error) (advice string, cause error) {

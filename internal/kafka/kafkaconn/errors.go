@@ -36,18 +36,20 @@ func (c *Client) askWithin(ctx context.Context, patience time.Duration, doing st
 	}
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	for tries := 1; ; tries++ {
-		err := request(limited)
+	var err error
+	for range Backoff.Tries(limited) {
+		err = request(limited)
 		lost := several && isDisconnected(err)
 		if lost {
 			// For some requests the client keeps a coordinator until it is no longer listed.
 			c.ForceMetadataRefresh()
 		}
 		again := !reel.IsPermanent(err) && (kerr.IsRetriable(err) || lost)
-		if !again || Pause(limited, tries) != nil {
-			return c.Explain(ctx, doing, err)
+		if !again {
+			break
 		}
 	}
+	return c.Explain(ctx, doing, err)
 }
 
 // Explain turns an error of the client into one line that says what to do, and

@@ -10,6 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/reel/reel/internal/pause"
 )
 
 // A Span is the offsets [From, Until) of a partition.
@@ -239,5 +241,5 @@ func (r *Reader) crossHollows(ctx context.Context, open []*cursor, progress time
 			return r.client.Explain(ctx, "read partition "+c.String(), errNothingSent(c))
 		}
 	}
-	return Pause(ctx, 5)
+	return pause.For(ctx, PollEvery)
 }

@@ -2,9 +2,18 @@ package kafkaconn
 
 import (
 	"context"
+	"time"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/pause"
+	"github.com/reel/reel/internal/retry"
 )
+
+// Backoff paces the attempts at whatever a broker needs a moment for.
+var Backoff = retry.Backoff{First: 5 * time.Millisecond, Max: 250 * time.Millisecond}
+
+// PollEvery paces a loop that has found nothing to read.
+const PollEvery = 80 * time.Millisecond
 
 // A Wait paces a polling loop, and tells the pipeline what the loop waits for
 // once that is more than the moment a broker needs to finish a commit.
@@ -19,7 +28,7 @@ func (w *Wait) Pause(ctx context.Context, reason string) error {
 	if w.tries++; w.tries > quietTries && w.done == nil {
 		w.done = reel.Waiting(ctx, reason)
 	}
-	return Pause(ctx, w.tries)
+	return pause.For(ctx, Backoff.After(w.tries))
 }
 
 // End says that the wait is over.

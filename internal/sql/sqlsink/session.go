@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/pause"
+	"github.com/reel/reel/internal/retry"
 	"github.com/reel/reel/internal/sql/sqldb"
 )
 
@@ -83,13 +83,10 @@ func Exec(ctx context.Context, conn *sql.Conn, statement string) error {
 // and says what it waits for if that takes a while.
 func (s *sink) patiently(ctx context.Context, reason string, work func(ctx context.Context, conn *sql.Conn) error) error {
 	defer reel.Waiting(ctx, reason)()
-	for {
-		err := s.session(ctx, work)
-		if s.dialect.Fault(err) != Locked {
-			return err
-		}
-		if err := pause.For(ctx, 50*time.Millisecond); err != nil {
+	for range retry.Every(50 * time.Millisecond).Tries(ctx) {
+		if err := s.session(ctx, work); s.dialect.Fault(err) != Locked {
 			return err
 		}
 	}
+	return ctx.Err()
 }
