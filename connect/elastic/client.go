@@ -19,6 +19,7 @@ import (
 
 	"github.com/reel/reel/internal/format/address"
 	"github.com/reel/reel/internal/retry"
+	"github.com/reel/reel/internal/watchdog"
 )
 
 // A Connection says how to reach a server.
@@ -121,10 +122,10 @@ func (c *client) stream(ctx context.Context, path string, body object, read func
 }
 
 func (c *client) send(ctx context.Context, method, path string, body []byte, read func(io.Reader) error) error {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	alarm := time.AfterFunc(c.patience, func() { cancel(fmt.Errorf("%w for %v", errSilent, c.patience)) })
-	defer alarm.Stop()
+	const checks = 60 // so a silence is noticed at most a sixtieth late
+	ctx, stop := watchdog.Watchdog{Every: c.patience / checks, Checks: checks}.
+		Watch(ctx, func() error { return fmt.Errorf("%w for %v", errSilent, c.patience) })
+	defer stop()
 	request, err := http.NewRequestWithContext(ctx, method, c.base+path, bytes.NewReader(body))
 	if err != nil {
 		return refuse("cannot write the request: %w", err)
@@ -139,7 +140,7 @@ func (c *client) send(ctx context.Context, method, path string, body []byte, rea
 	if response.StatusCode != http.StatusOK {
 		return failureOf(response)
 	}
-	if err = read(watchedReader{response.Body, func() { alarm.Reset(c.patience) }}); err != nil {
+	if err = read(watchedReader{response.Body, watchdog.Hearing(ctx)}); err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlsink"
+	"github.com/reel/reel/internal/watchdog"
 )
 
 // Any index on the step column slows every load, BRIN by about a sixth. But steps
@@ -84,7 +85,7 @@ func (s *pageSearch) remove(ctx context.Context, ranges ...pageRange) error {
 		if err != nil {
 			return err
 		}
-		sqldb.Heard(ctx)
+		watchdog.Heard(ctx)
 		removed, _ := result.RowsAffected() // pgx always knows
 		s.left -= removed
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/reel/reel/internal/limit"
 	"github.com/reel/reel/internal/spark/sparkconn/wire"
+	"github.com/reel/reel/internal/watchdog"
 )
 
 const (
@@ -101,35 +102,25 @@ func ask[Response, Request any](ctx context.Context, l *link, name string, reque
 // watch returns a context that also ends when the link is lost. A job may rightly
 // be silent for hours, so the server is asked from time to time whether it is there.
 // HTTP/2 pings cannot do that: gRPC servers hang up on a client that sends many.
-func (l *link) watch(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	ticker := time.NewTicker(l.owner.quiet)
-	go func() {
-		defer ticker.Stop()
-		defer cancel()
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-l.life.Done():
-				return
-			case <-ticker.C:
-				l.probe(ctx)
-			}
-		}
-	}()
-	return ctx, cancel
+func (l *link) watch(ctx context.Context) (context.Context, func()) {
+	ctx, stop := watchdog.Watchdog{Every: l.owner.quiet, Checks: 1, Probe: l.answers}.Watch(ctx, func() error {
+		l.lose(fmt.Errorf("%s has not answered for %s", l.owner.Address(), l.owner.patience))
+		return context.Cause(l.life)
+	})
+	detach := context.AfterFunc(l.life, stop)
+	return ctx, func() {
+		detach()
+		stop()
+	}
 }
 
-func (l *link) probe(ctx context.Context) {
+func (l *link) answers(ctx context.Context) bool {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(l.life, cancel)()
 	// Not a deadline, which the server would be told and could report first.
-	defer time.AfterFunc(l.owner.patience, func() {
-		l.lose(fmt.Errorf("%s has not answered for %s", l.owner.Address(), l.owner.patience))
-	}).Stop()
+	defer time.AfterFunc(l.owner.patience, cancel).Stop()
 	_, _ = send[wire.Empty](ctx, l, "AnalyzePlan", l.versionRequest()) // an error is an answer too
+	return ctx.Err() == nil
 }
 
 func (l *link) versionRequest() *wire.AnalyzeRequest {

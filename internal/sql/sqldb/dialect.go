@@ -11,6 +11,7 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/sql/sqlerr"
+	"github.com/reel/reel/internal/watchdog"
 )
 
 // A Querier is a *sql.DB, *sql.Conn or *sql.Tx.
@@ -85,6 +86,6 @@ func Each(ctx context.Context, q Querier, query string, args, dest []any, visit 
 		}
 		visit()
 	}
-	Heard(ctx)
+	watchdog.Heard(ctx)
 	return rows.Err()
 }

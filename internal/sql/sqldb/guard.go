@@ -4,10 +4,10 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"sync/atomic"
 	"time"
 
 	"github.com/reel/reel/internal/sql/sqlerr"
+	"github.com/reel/reel/internal/watchdog"
 )
 
 // ErrSilent means that the server stopped answering. It is worth retrying.
@@ -22,25 +22,8 @@ const (
 	longestSilence = 30 * time.Minute
 )
 
-type heardKey struct{}
-
-// Heard tells the [Dialect.Guard] around ctx that the server has answered.
-// Work that is not one long statement calls it after each statement or bunch
-// of rows.
-func Heard(ctx context.Context) { Hearing(ctx)() }
-
-// Hearing returns a [Heard] that is cheap enough to call for every row.
-func Hearing(ctx context.Context) func() {
-	heard, ok := ctx.Value(heardKey{}).(*atomic.Bool)
-	return func() {
-		if ok && !heard.Load() {
-			heard.Store(true)
-		}
-	}
-}
-
-// Guard runs work and classifies its error. While nothing is [Heard], it asks
-// the server over a second connection whether it is busy with a long statement.
+// Guard runs work and classifies its error. While nothing is [watchdog.Heard], it
+// asks the server over a second connection whether it is busy with a long statement.
 // If for 15 to 30 seconds it is not, or does not say, Guard cancels work's
 // context and returns [ErrSilent].
 func (d *Dialect) Guard(ctx context.Context, db *sql.DB, work func(ctx context.Context) error) error {
@@ -53,45 +36,16 @@ func (d *Dialect) watched(ctx context.Context, db *sql.DB, work func(ctx context
 	if d.BusyQuery == "" {
 		return work(ctx)
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	heard := new(atomic.Bool)
-	watcher := time.AfterFunc(probeInterval, func() {
-		d.watch(ctx, db, heard)
-		cancel(ErrSilent)
-	})
-	defer watcher.Stop()
-	err := work(context.WithValue(ctx, heardKey{}, heard))
+	ctx, stop := watchdog.Watchdog{
+		Every: probeInterval, Checks: idleProbes, Longest: longestSilence,
+		Probe: func(ctx context.Context) bool { return d.mayBeBusy(ctx, db) },
+	}.Watch(ctx, func() error { return ErrSilent })
+	defer stop()
+	err := work(ctx)
 	if err != nil && errors.Is(context.Cause(ctx), ErrSilent) {
 		return ErrSilent
 	}
 	return err
-}
-
-// watch returns when the server is silent or ctx ends.
-func (d *Dialect) watch(ctx context.Context, db *sql.DB, heard *atomic.Bool) {
-	ticker := time.NewTicker(probeInterval)
-	defer ticker.Stop()
-	lastHeard, idle := time.Now(), 0
-	for {
-		busy := heard.Load() || d.mayBeBusy(ctx, db)
-		switch {
-		case heard.Swap(false):
-			lastHeard, idle = time.Now(), 0
-		case busy:
-			idle = 0
-		default:
-			idle++
-		}
-		if idle == idleProbes || time.Since(lastHeard) > longestSilence {
-			return
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-	}
 }
 
 // mayBeBusy gives the server the benefit of the doubt where it cannot be asked.

@@ -7,7 +7,7 @@ import (
 	"strconv"
 
 	"github.com/reel/reel/internal/format/jsonrow"
-	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/watchdog"
 )
 
 // bulkRows is the fewest rows that repay the round trips of a bulk load.
@@ -57,7 +57,7 @@ func (s *Stream) Start(ctx context.Context, rows *Rows, numbered bool) {
 }
 
 func (s *Stream) Read(p []byte) (int, error) {
-	sqldb.Heard(s.ctx) // the server has taken what was read before
+	watchdog.Heard(s.ctx) // the server has taken what was read before
 	if s.sent == len(s.buffer) {
 		s.buffer, s.sent = s.buffer[:0], 0
 		// Stopping short of len(p) leaves no scrap for a write of its own.

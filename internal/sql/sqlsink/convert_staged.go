@@ -10,6 +10,7 @@ import (
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/format/jsonrow"
 	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/watchdog"
 )
 
 // checkStaged has the converters judge the staged values that the server might
@@ -34,7 +35,7 @@ func (r *Rows) checkStaged(ctx context.Context, conn *sql.Conn, stage *Stage) er
 	var v jsonrow.Value
 	query := "SELECT " + strings.Join(selected, ", ") + " FROM " + stage.Quoted + " WHERE " + strings.Join(conditions, " OR ")
 	err := sqldb.Each(ctx, conn, query, nil, dest, func() {
-		sqldb.Heard(ctx)
+		watchdog.Heard(ctx)
 		for i := 0; i < len(texts) && flaw == nil; i++ {
 			if r.text, v = r.text[:0], (jsonrow.Value{Kind: jsonrow.String, Raw: texts[i], Text: texts[i]}); texts[i] == nil {
 				v.Kind = jsonrow.Null

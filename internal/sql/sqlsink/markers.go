@@ -9,7 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/watchdog"
 )
 
 // The markers' table is a stored format, described in docs/contributing/stored-formats.md. It
@@ -71,7 +71,7 @@ func (s *sink) insertMarker(ctx context.Context, conn *sql.Conn, m reel.Mark, st
 	if err != nil {
 		return false, err
 	}
-	sqldb.Heard(ctx)
+	watchdog.Heard(ctx)
 	n, err := result.RowsAffected()
 	return n == 1, err
 }

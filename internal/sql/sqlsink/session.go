@@ -10,6 +10,7 @@ import (
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/retry"
 	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/watchdog"
 )
 
 // session runs work on one connection that has the sink's settings, under the
@@ -75,7 +76,7 @@ func discard(conn *sql.Conn) {
 // Exec runs a statement and tells the guard that the server has answered.
 func Exec(ctx context.Context, conn *sql.Conn, statement string) error {
 	_, err := conn.ExecContext(ctx, statement)
-	sqldb.Heard(ctx)
+	watchdog.Heard(ctx)
 	return err
 }
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/watchdog"
 )
 
 // unstage copies a stage into its table, in the transaction of the step's marker.
@@ -26,7 +26,7 @@ func (s *sink) unstage(ctx context.Context, conn *sql.Conn, stage *Stage, step, 
 	count := func(distinct string) error {
 		var rows, different int64
 		err := conn.QueryRowContext(ctx, s.dialect.(Stages).Latest("SELECT COUNT(*), COUNT("+distinct+RowColumn+") FROM "+stage.Quoted)).Scan(&rows, &different)
-		sqldb.Heard(ctx)
+		watchdog.Heard(ctx)
 		if err == nil && (rows != want || different != want) {
 			err = fmt.Errorf("the stage holds %d rows with %d different numbers, and the job made %d: a task ran twice, or the server lost rows", rows, different, want)
 		}
@@ -64,7 +64,7 @@ func (stage *Stage) checkKeys(ctx context.Context, conn *sql.Conn) error {
 		}
 		var rows int64
 		err := conn.QueryRowContext(ctx, "SELECT COUNT(*) FROM "+stage.Quoted+" WHERE "+f.Staged+" IS NULL").Scan(&rows)
-		sqldb.Heard(ctx)
+		watchdog.Heard(ctx)
 		if err != nil {
 			return err
 		} else if rows > 0 {
@@ -81,7 +81,7 @@ func (stage *Stage) checkOrder(ctx context.Context, conn *sql.Conn, ranked strin
 	}
 	var repeated int64
 	err := conn.QueryRowContext(ctx, "SELECT COUNT(*) FROM "+ranked+" WHERE _reel_age = 2").Scan(&repeated)
-	sqldb.Heard(ctx)
+	watchdog.Heard(ctx)
 	if err != nil || repeated == 0 {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/watchdog"
 )
 
 // rows is the keyset of a table's rows. It holds no connection between calls.
@@ -120,7 +121,7 @@ func (r rows) query(ctx context.Context, s *Statement, visit func([][]byte) erro
 	answered := sync.OnceFunc(reel.Waiting(ctx, "the source's query, which is slow or held up by a lock"))
 	defer answered()
 	return r.dialect.prepared(ctx, r.db, r.setup, func(ctx context.Context, conn *sql.Conn) error {
-		heard := sqldb.Hearing(ctx)
+		heard := watchdog.Hearing(ctx)
 		return r.dialect.Query(ctx, conn, s, func(cells [][]byte) error {
 			heard()
 			answered()

@@ -6,7 +6,7 @@ import (
 	"database/sql/driver"
 	"fmt"
 
-	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/watchdog"
 )
 
 // prepared is connected, with the user's setup in force while work runs.
@@ -20,7 +20,7 @@ func (d *Dialect) prepared(ctx context.Context, db *sql.DB, setup []string, work
 				if _, err := conn.ExecContext(ctx, statement); err != nil {
 					return fmt.Errorf("setup, statement %d: %w", i+1, err)
 				}
-				sqldb.Heard(ctx)
+				watchdog.Heard(ctx)
 			}
 			return nil
 		}, func() error { return work(ctx, conn) })
