@@ -21,12 +21,12 @@ const (
 	certain
 )
 
-func (h *hearing) sign(w weight, text string) *sign { return &sign{h.name, text, w} }
+func (k *checker) sign(w weight, text string) *sign { return &sign{k.name, text, w} }
 
 // judge weighs what has become of the samples. A purge leaves them empty, which is
 // no sign of anything. An update can make a record into any other, so it takes
 // several that have lost all their traits.
-func (h *hearing) judge(head, tail comparison, anchored, timed bool) *sign {
+func (k *checker) judge(head, tail comparison, anchored, timed bool) *sign {
 	const (
 		several = 3
 		placed  = "records that were read are gone, and others have turned up in their places"
@@ -35,18 +35,18 @@ func (h *hearing) judge(head, tail comparison, anchored, timed bool) *sign {
 	startsOver := !head.kept && !tail.kept
 	switch {
 	case startsOver && head.turnedUp > 0, tail.turnedUp > 0 && !anchored:
-		if tail.kept && h.unfiltered {
+		if tail.kept && k.unfiltered {
 			return nil
 		} else if tail.kept || timed {
-			return h.sign(doubtful, placed)
+			return k.sign(doubtful, placed)
 		}
-		return h.sign(certain, placed)
+		return k.sign(certain, placed)
 	case startsOver && head.changed > 0 && tail.empty(), startsOver && head.changed >= several && head.traits > 1:
-		return h.sign(certain, became)
+		return k.sign(certain, became)
 	case startsOver && head.changed >= several, tail.changed >= several && tail.traits > 1:
-		return h.sign(doubtful, became)
-	case head.turnedUp+tail.turnedUp > 0 && !h.unfiltered:
-		return h.sign(harmless, "records have turned up behind the position, and are not read: "+
+		return k.sign(doubtful, became)
+	case head.turnedUp+tail.turnedUp > 0 && !k.unfiltered:
+		return k.sign(harmless, "records have turned up behind the position, and are not read: "+
 			"raise lag or choose a cursor that rises as they appear, and fetch them with `reel rewind`")
 	}
 	return nil

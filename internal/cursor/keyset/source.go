@@ -171,7 +171,7 @@ func (s *source) Read(ctx context.Context, want []reel.Range, b *reel.Batch) (go
 			r.Until, _, err = s.pager.Fill(ctx, p, r.From, r.Until, b)
 		}
 		if err == nil {
-			r.Witness, err = s.testify(ctx, contents, want[s.turn], r.Until, len(want))
+			r.Witness, err = s.checkWitness(ctx, contents, want[s.turn], r.Until, len(want))
 		}
 		if err != nil {
 			return nil, err

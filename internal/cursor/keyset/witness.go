@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cursor/recheck"
 )
 
 // A Renewable partition is kept in things, such as indices, that can be made again
@@ -53,8 +54,8 @@ type watch struct {
 	warned  string
 }
 
-// A hearing holds one partition against a witness.
-type hearing struct {
+// A checker compares one partition with a witness.
+type checker struct {
 	sampler
 	name  string
 	start reel.Position
@@ -65,48 +66,47 @@ type hearing struct {
 	unfiltered bool
 }
 
-// hearing returns nil where new records belong behind the position anyway.
-func (s *source) hearing(c *Contents, name string) *hearing {
+// checker returns nil where new records belong behind the position anyway.
+func (s *source) checker(c *Contents, name string) *checker {
 	o := s.options
 	if o.Descending || c.Info.Unfollowable != nil {
 		return nil
 	}
-	h := &hearing{
+	k := &checker{
 		sampler: sampler{c.Partitions[name], slices.Concat(o.Cursor, o.Key, c.Placing)},
 		name:    name, start: c.Info.Start[name], lenient: o.Lag != nil && *o.Lag == 0,
 	}
 	selection := c.Selection
-	if h.unfiltered = c.Unfiltered != nil; h.unfiltered {
-		h.Partition, selection = c.Unfiltered, ""
+	if k.unfiltered = c.Unfiltered != nil; k.unfiltered {
+		k.Partition, selection = c.Unfiltered, ""
 	}
-	h.basis = shortHash(fmt.Appendf(nil, "%q %q %v", selection, o.Key, o.DecimalsAsStrings))
-	return h
+	k.basis = shortHash(fmt.Appendf(nil, "%q %q %v", selection, o.Key, o.DecimalsAsStrings))
+	return k
 }
 
-func (h *hearing) parse(text string) (w witness) {
-	if json.Unmarshal([]byte(text), &w) != nil || w.Basis != h.basis || !w.Head.valid() || !w.Tail.valid() {
-		return witness{Basis: h.basis}
+func (k *checker) parse(text string) (w witness) {
+	if json.Unmarshal([]byte(text), &w) != nil || w.Basis != k.basis || !w.Head.valid() || !w.Tail.valid() {
+		return witness{Basis: k.basis}
 	}
 	return w
 }
 
-// testify checks want's witness after reading has come to a position, and returns
+// checkWitness checks want's witness after reading has come to a position, and returns
 // the witness of that. It looks at the start and the end of a range, and otherwise
-// for a fiftieth of the time, shared among so many partitions. A look that is not
-// due is only put off, as the next witness keeps the samples.
-func (s *source) testify(ctx context.Context, c *Contents, want reel.Range, reached reel.Position, partitions int) (string, error) {
-	const share = 50
-	h, moved := s.hearing(c, want.Partition), reached != want.From
-	if h == nil || !moved && want.Witness == "" && (want.Until != "" || reached == h.start || reached == "") {
+// when [recheck.Due] says. A look that is not due is only put off, as the next
+// witness keeps the samples.
+func (s *source) checkWitness(ctx context.Context, c *Contents, want reel.Range, reached reel.Position, partitions int) (string, error) {
+	k, moved := s.checker(c, want.Partition), reached != want.From
+	if k == nil || !moved && want.Witness == "" && (want.Until != "" || reached == k.start || reached == "") {
 		return "", nil
 	}
 	now := s.watches[want.Partition]
-	if now.at != want.From || now.text != want.Witness || now.witness.Basis != h.basis {
-		now = watch{text: want.Witness, witness: h.parse(want.Witness)}
+	if now.at != want.From || now.text != want.Witness || now.witness.Basis != k.basis {
+		now = watch{text: want.Witness, witness: k.parse(want.Witness)}
 	}
 	if began := time.Now(); !began.Before(now.due) || moved && reached == want.Until {
-		renewed, sign, err := h.renew(ctx, now.witness, reached)
-		if err = unlessUnreadable(err); err == nil && sign.stops(h.lenient) {
+		renewed, sign, err := k.renew(ctx, now.witness, reached)
+		if err = unlessUnreadable(err); err == nil && sign.stops(k.lenient) {
 			delete(s.watches, want.Partition) // a reset to the same position must not find this witness
 			err = sign
 		}
@@ -117,7 +117,7 @@ func (s *source) testify(ctx context.Context, c *Contents, want reel.Range, reac
 			now.warned = sign.text
 			reel.Warn(ctx, sign.warning())
 		}
-		now.witness, now.due = renewed, time.Now().Add(share*time.Duration(partitions)*time.Since(began))
+		now.witness, now.due = renewed, recheck.Due(began, partitions)
 	}
 	if now.at = reached; moved {
 		now.text = now.witness.String()
@@ -135,11 +135,11 @@ func (s *source) Witness(ctx context.Context, partition string, at reel.Position
 	if err != nil {
 		return "", err
 	}
-	h := s.hearing(c, partition)
-	if h == nil || at == h.start {
+	k := s.checker(c, partition)
+	if k == nil || at == k.start {
 		return "", nil
 	}
-	w, _, err := h.renew(ctx, witness{Basis: h.basis}, at)
+	w, _, err := k.renew(ctx, witness{Basis: k.basis}, at)
 	if w.Tail == nil {
 		return "", err
 	}
@@ -148,12 +148,12 @@ func (s *source) Witness(ctx context.Context, partition string, at reel.Position
 
 // confirm checks a range's witness, and remembers nothing.
 func (s *source) confirm(ctx context.Context, c *Contents, r reel.Range) error {
-	h := s.hearing(c, r.Partition)
-	if h == nil || r.Witness == "" {
+	k := s.checker(c, r.Partition)
+	if k == nil || r.Witness == "" {
 		return nil
 	}
-	_, sign, err := h.check(ctx, h.parse(r.Witness), false)
-	if err == nil && sign.stops(h.lenient) {
+	_, sign, err := k.check(ctx, k.parse(r.Witness), false)
+	if err == nil && sign.stops(k.lenient) {
 		return sign
 	}
 	return unlessUnreadable(err)
@@ -169,12 +169,12 @@ func unlessUnreadable(err error) error {
 
 // renew checks a witness and returns that of a position, or after an error the old
 // one. The new samples are taken first, so that the check vouches for them.
-func (h *hearing) renew(ctx context.Context, old witness, at reel.Position) (witness, *sign, error) {
+func (k *checker) renew(ctx context.Context, old witness, at reel.Position) (witness, *sign, error) {
 	var fresh witness
 	if old.Tail == nil || old.Tail.Until != at {
-		fresh = h.tryObserve(ctx, at, old.Head == nil)
+		fresh = k.tryObserve(ctx, at, old.Head == nil)
 	}
-	now, found, err := h.check(ctx, old, fresh.Tail != nil)
+	now, found, err := k.check(ctx, old, fresh.Tail != nil)
 	if err != nil {
 		return old, nil, err
 	}
@@ -182,9 +182,9 @@ func (h *hearing) renew(ctx context.Context, old witness, at reel.Position) (wit
 		now.Tail, now.Origin = fresh.Tail, fresh.Origin
 	} else if now.Tail != nil && now.Tail.size() == 0 && old.Tail.size() > 0 && now.Tail.From != "" {
 		// The end may have moved back, and the tail must reach to where the store would go on.
-		now.Tail = cmp.Or(h.tryObserve(ctx, at, false).Tail, now.Tail)
-		if found == nil && now.Tail.size() > 0 && !h.timed(at) {
-			found = h.sign(harmless, "the last records that were read are gone, and earlier ones are not; the run stops if others take their places")
+		now.Tail = cmp.Or(k.tryObserve(ctx, at, false).Tail, now.Tail)
+		if found == nil && now.Tail.size() > 0 && !k.timed(at) {
+			found = k.sign(harmless, "the last records that were read are gone, and earlier ones are not; the run stops if others take their places")
 		}
 	}
 	if now.Head == nil {
@@ -200,62 +200,62 @@ func (h *hearing) renew(ctx context.Context, old witness, at reel.Position) (wit
 
 // tryObserve returns nothing if that fails, and the old samples then serve on. Looking
 // back can meet what reading never does, such as more tombstones than a server allows.
-func (h *hearing) tryObserve(ctx context.Context, at reel.Position, head bool) witness {
-	if w, err := h.observe(ctx, at, head); err == nil {
+func (k *checker) tryObserve(ctx context.Context, at reel.Position, head bool) witness {
+	if w, err := k.observe(ctx, at, head); err == nil {
 		return w
 	}
 	return witness{}
 }
 
 // observe takes the tail at a position, and the head if that is wanted.
-func (h *hearing) observe(ctx context.Context, at reel.Position, head bool) (w witness, err error) {
-	if renewable, ok := h.Partition.(Renewable); ok {
+func (k *checker) observe(ctx context.Context, at reel.Position, head bool) (w witness, err error) {
+	if renewable, ok := k.Partition.(Renewable); ok {
 		if w.Origin, err = renewable.Origin(ctx, at); err != nil {
 			return w, err
 		}
 	}
-	from, err := h.Back(ctx, at, sampled)
+	from, err := k.Back(ctx, at, sampled)
 	if err != nil {
 		return w, err
 	}
-	if w.Tail, err = h.take(ctx, from, at, sampled); err != nil || !head || from == "" {
+	if w.Tail, err = k.take(ctx, from, at, sampled); err != nil || !head || from == "" {
 		return w, err // a tail with all the records needs no head
 	}
-	until, err := h.Scan(ctx, h.start, at, sampled, func(*reel.Record) bool { return true })
+	until, err := k.Scan(ctx, k.start, at, sampled, func(*reel.Record) bool { return true })
 	if err == nil && until != "" {
-		w.Head, err = h.take(ctx, h.start, until, sampled)
+		w.Head, err = k.take(ctx, k.start, until, sampled)
 	}
 	return w, err
 }
 
 // check takes a witness's samples again, and returns them with what they show.
 // While the tail is kept the head decides nothing, so it is taken only on request.
-func (h *hearing) check(ctx context.Context, old witness, withHead bool) (now witness, found *sign, err error) {
+func (k *checker) check(ctx context.Context, old witness, withHead bool) (now witness, found *sign, err error) {
 	if now = old; old.Tail == nil {
 		return now, nil, nil
 	}
-	if now.Tail, err = h.retake(ctx, old.Tail); err != nil {
+	if now.Tail, err = k.retake(ctx, old.Tail); err != nil {
 		return old, nil, err
 	}
 	head, tail := comparison{}, old.Tail.compare(now.Tail)
 	if old.Head == nil && old.Tail.From == "" {
 		head = tail
 	} else if old.Head != nil && (withHead || !tail.kept) {
-		if now.Head, err = h.retake(ctx, old.Head); err != nil {
+		if now.Head, err = k.retake(ctx, old.Head); err != nil {
 			return old, nil, err
 		}
 		head = old.Head.compare(now.Head)
 	}
-	if remade, err := h.isRemade(ctx, old); err != nil {
+	if remade, err := k.isRemade(ctx, old); err != nil {
 		return old, nil, err
 	} else if remade {
-		return now, h.sign(certain, "it has another ID, and records at or before the position"), nil
+		return now, k.sign(certain, "it has another ID, and records at or before the position"), nil
 	}
-	return now, h.judge(head, tail, old.Tail.Anchored && now.Tail.Anchored, h.timed(old.Tail.Until)), nil
+	return now, k.judge(head, tail, old.Tail.Anchored && now.Tail.Anchored, k.timed(old.Tail.Until)), nil
 }
 
-func (h *hearing) isRemade(ctx context.Context, old witness) (bool, error) {
-	renewable, ok := h.Partition.(Renewable)
+func (k *checker) isRemade(ctx context.Context, old witness) (bool, error) {
+	renewable, ok := k.Partition.(Renewable)
 	if !ok || old.Origin == "" {
 		return false, nil
 	}
@@ -265,7 +265,7 @@ func (h *hearing) isRemade(ctx context.Context, old witness) (bool, error) {
 	return renewable.HoldsUpTo(ctx, old.Tail.Until)
 }
 
-func (h *hearing) timed(at reel.Position) bool {
-	_, timed := h.TimeOf(at)
+func (k *checker) timed(at reel.Position) bool {
+	_, timed := k.TimeOf(at)
 	return timed
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/cursor/keyset"
+	"github.com/reel/reel/internal/cursor/recheck"
 	"github.com/reel/reel/internal/sql/sqldb"
 )
 
@@ -56,7 +57,7 @@ type source struct {
 	query   *query // nil for a table
 
 	layout      atomic.Pointer[layout]
-	unreachable atomic.Pointer[census]
+	unreachable recheck.Unreachable
 	bounds      bounds
 
 	// Only Read uses these.
@@ -111,7 +112,7 @@ func (s *source) Describe(ctx context.Context) (reel.SourceInfo, error) {
 		return reel.SourceInfo{}, err
 	}
 	info := r.info()
-	if s.unreachable.Load() == nil {
+	if !s.unreachable.Known() {
 		err = r.checkReadable(ctx)
 	}
 	if err == nil {
@@ -166,7 +167,7 @@ func (s *source) Read(ctx context.Context, want []reel.Range, b *reel.Batch) ([]
 		}
 		backlog := b.Full() && got.Until != want[0].Until
 		if got.Count = b.Count() - before; err == nil {
-			got.Witness, err = s.testify(ctx, r, want[0], got, backlog)
+			got.Witness, err = s.checkWitness(ctx, r, want[0], got, backlog)
 		}
 		if err == nil && want[0].Until == "" {
 			_, err = s.countUnreachable(ctx, r)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cursor/recheck"
 )
 
 // A witness is what lay behind a position when it was reached. Rows may leave
@@ -62,20 +63,14 @@ type watch struct {
 	warned bool
 }
 
-// nextLook keeps work that began at a time, and has just ended, to a fiftieth of all time.
-func nextLook(began time.Time) time.Time {
-	const share = 50
-	return time.Now().Add(share * time.Since(began))
-}
-
 // backlogRest spares a short copy the count of a whole large step, which it could not make up for.
 const backlogRest = 3 * time.Second
 
-// testify holds the table against want's witness, after got was read, and returns
+// checkWitness compares the table with want's witness, after got was read, and returns
 // got's. A look that is not due is only put off: the next witness keeps the sample.
 // A step that catches up gets a brief look anyway, where that is cheap. A position
 // that has no witness gets one in memory while it is followed.
-func (s *source) testify(ctx context.Context, r rows, want, got reel.Range, backlog bool) (string, error) {
+func (s *source) checkWitness(ctx context.Context, r rows, want, got reel.Range, backlog bool) (string, error) {
 	moved := got.Until != got.From
 	// A descending read leaves every new row behind it.
 	if r.descending || !moved && want.Witness == "" && (want.From == "" || want.Until != "") {
@@ -103,7 +98,7 @@ func (s *source) testify(ctx context.Context, r rows, want, got reel.Range, back
 			now.warned = true
 		}
 		if full {
-			if now.due = nextLook(began); backlog {
+			if now.due = recheck.Due(began, 1); backlog {
 				now.due = now.due.Add(backlogRest)
 			}
 		}
