@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -31,7 +32,7 @@ func (c *client) unreached(err error) error {
 		return refuse("%s: %w: name the authority that signed the certificate in tls.ca, and use a host name that it lists", c.base, err)
 	case errors.As(err, new(tls.RecordHeaderError)):
 		return refuse("%s does not speak TLS: remove the setting tls, or check the port", c.base)
-	case alert != nil && alert.Op == "remote error" && strings.Contains(alert.Error(), "certificate"):
+	case alert != nil && alert.Op == "remote error" && strings.Contains(alert.Error(), "certificate"): // crypto/tls exports no type for alerts
 		return refuse("%s: %w: set tls.cert and tls.key to a certificate that the server accepts", c.base, err)
 	case errors.Is(err, io.EOF) && strings.HasPrefix(c.base, "http:"):
 		return fmt.Errorf("%s hung up without a reply: if it expects HTTPS, set tls", c.base)
@@ -66,6 +67,12 @@ func (c *cause) String() string {
 		return c.Reason + ": " + c.Below.String()
 	}
 	return fmt.Sprintf("%.500s (%s)", cmp.Or(c.Reason, "no reason given"), c.Type)
+}
+
+// has reports whether the exception, or one behind it, is of a type.
+func (c *cause) has(kind string) bool {
+	return c.Type == kind || c.Below != nil && c.Below.has(kind) ||
+		slices.ContainsFunc(c.Roots, func(root cause) bool { return root.has(kind) })
 }
 
 // A serverError is a reply with a status other than 200.
@@ -122,6 +129,7 @@ func failureOf(response *http.Response) error {
 	return reel.Permanent(e)
 }
 
+// windowRefusal reads the text, as the type is the general illegal_argument_exception.
 var windowRefusal = regexp.MustCompile(`Result window is too large.*?\[(\d+)\]`)
 
 // windowOf returns the max_result_window that a search was refused for, or 0.
@@ -137,7 +145,7 @@ func windowOf(err error) (window int) {
 // overloads reports whether the server lacked the memory for a reply.
 func overloads(err error) bool {
 	e, ok := errors.AsType[*serverError](err)
-	return ok && strings.Contains(e.cause.String(), "circuit_breaking_exception")
+	return ok && e.cause.has("circuit_breaking_exception")
 }
 
 // coverage is how a reply tells which part of the data it speaks for.

@@ -107,6 +107,7 @@ func adviseOnConnecting(err error) (advice string, cause error) {
 	if errors.Is(err, mysql.ErrNoTLS) {
 		return "turn TLS on there, or change ssl-mode= in the URL", err
 	}
+	// crypto/tls exports no type for a peer's alert, or for a version that it refuses.
 	if strings.Contains(err.Error(), "tls: handshake failure") || strings.Contains(err.Error(), "protocol version") {
 		return "let the server use TLS 1.2 or later, or change ssl-mode= in the URL", err
 	}

@@ -3,11 +3,14 @@ package mysql
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"math"
 	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/go-sql-driver/mysql"
 
 	"github.com/reel/reel/internal/sql/sqlsink"
 )
@@ -56,7 +59,8 @@ var (
 // Exhausted reads the table's definition, as MySQL's catalog has the counter from a cache.
 func (*sinkDialect) Exhausted(ctx context.Context, conn *sql.Conn, t *sqlsink.Target, c *sqlsink.Counter, cause error) (advice string, err error) {
 	if c.Sequence != "" {
-		if strings.Contains(cause.Error(), "has run out") {
+		const sequenceRunOut = 4084
+		if w, _ := errors.AsType[siftWarning](cause); w.number == sequenceRunOut || errors.Is(cause, &mysql.MySQLError{Number: sequenceRunOut}) {
 			advice = "raise its limit with ALTER SEQUENCE " + c.Sequence
 		}
 		return advice, nil

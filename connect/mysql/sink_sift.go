@@ -38,10 +38,12 @@ var (
 	columnInWarning  = regexp.MustCompile("(?:[Cc]olumn|Field) (?:'(?:[^']*\\.)?([^'.]+)'|(?:`[^`]*`\\.)*`([^`]+)`)|FOREIGN KEY \\(`([^`]+)`\\)")
 )
 
+// A siftWarning is why the server refused a row, or would have changed it.
 type siftWarning struct {
 	row     int // in the statement
 	number  uint16
 	message string
+	fatal   bool // it ended the statement
 }
 
 // Sift costs a few round trips for each statement, whose size the server's
@@ -68,7 +70,7 @@ func (d *sinkDialect) Sift(ctx context.Context, conn *sql.Conn, rows *sqlsink.Ro
 		if err != nil {
 			return err
 		}
-		changed := slices.DeleteFunc(slices.Clone(warnings), func(w siftWarning) bool { return slices.Contains(skippingWarnings, w.number) })
+		changed := slices.DeleteFunc(slices.Clone(warnings), func(w siftWarning) bool { return !w.fatal && slices.Contains(skippingWarnings, w.number) })
 		switch {
 		case !certain:
 			size, warnings = max(1, len(indexes)/2), nil
@@ -78,7 +80,7 @@ func (d *sinkDialect) Sift(ctx context.Context, conn *sql.Conn, rows *sqlsink.Ro
 			size = min(2*size, largest)
 		}
 		for _, w := range warnings {
-			rows.Reject(indexes[w.row], w.field(), w.cause())
+			rows.Reject(indexes[w.row], w.field(), w)
 		}
 		if !certain || len(changed) > 0 {
 			if err := sqlsink.Exec(ctx, conn, "ROLLBACK TO SAVEPOINT reel"); err != nil {
@@ -126,7 +128,7 @@ func (d *sinkDialect) try(ctx context.Context, conn *sql.Conn, count, room int) 
 	})
 	if refusal, ok := errors.AsType[*mysql.MySQLError](failure); ok {
 		// IGNORE does not get past every error. The statement ended at that row.
-		return []siftWarning{{row: max(0, begun-1), message: refusal.Message}}, count == 1 || begun > 0 && listed < room, err
+		return []siftWarning{{row: max(0, begun-1), number: refusal.Number, message: refusal.Message, fatal: true}}, count == 1 || begun > 0 && listed < room, err
 	}
 	if err == nil && count == 1 && listed >= room && len(warnings) == 0 {
 		err = errors.New("the server keeps too few warnings to tell which records it refuses: raise max_error_count")
@@ -143,6 +145,7 @@ func (w siftWarning) signal() (place int, ok bool) {
 	return place, err == nil && w.number == truncatedValue && strings.Contains(w.message, "INTEGER")
 }
 
+// field reads the text, as a warning has nothing else but a number.
 func (w siftWarning) field() string {
 	if match := columnInWarning.FindStringSubmatch(w.message); match != nil {
 		return match[1] + match[2] + match[3]
@@ -152,9 +155,9 @@ func (w siftWarning) field() string {
 
 var rowInWarning = regexp.MustCompile(` at row \d+$`)
 
-func (w siftWarning) cause() error {
-	if w.number == errSubqueryRows || strings.HasPrefix(w.message, "Subquery returns more than 1 row") {
-		return errors.New("a row with another key has the same value in a unique index")
+func (w siftWarning) Error() string {
+	if w.number == errSubqueryRows {
+		return "a row with another key has the same value in a unique index"
 	}
-	return errors.New(rowInWarning.ReplaceAllString(w.message, ""))
+	return rowInWarning.ReplaceAllString(w.message, "")
 }

@@ -63,6 +63,7 @@ func adviseOnConnecting(err error) (advice string, cause error) {
 	}
 	refusal, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok {
+		// pgx has no type for this. It gives a line for each attempt, and another may say more.
 		if strings.Contains(err.Error(), "server refused TLS") && !strings.Contains(err.Error(), "\n") {
 			return "turn it on there, or change sslmode= in the URL", errors.New("the server does not offer TLS")
 		}

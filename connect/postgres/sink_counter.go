@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"regexp"
-	"strings"
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/sql/sqlerr"
@@ -109,11 +108,12 @@ func (d *sinkDialect) dropCache(ctx context.Context, conn *sql.Conn, c *sqlsink.
 
 // Exhausted also knows a sequence that has outgrown its column.
 func (d *sinkDialect) Exhausted(ctx context.Context, conn *sql.Conn, t *sqlsink.Target, c *sqlsink.Counter, cause error) (advice string, err error) {
-	advice = fmt.Sprintf("run ALTER SEQUENCE %s AS bigint NO MINVALUE NO MAXVALUE", c.Sequence)
+	widen := fmt.Sprintf("ALTER SEQUENCE %s AS bigint NO MINVALUE NO MAXVALUE", c.Sequence)
 	most, narrow := map[string]int{"int2": math.MaxInt16, "int4": math.MaxInt32}[c.Column.Base]
 	if narrow {
-		advice = fmt.Sprintf("run ALTER TABLE %s ALTER %s TYPE bigint; %s", t.Quoted, c.Column.Quoted, strings.TrimPrefix(advice, "run "))
+		widen = fmt.Sprintf("ALTER TABLE %s ALTER %s TYPE bigint; %s", t.Quoted, c.Column.Quoted, widen)
 	}
+	advice = "run " + widen
 	if a, _ := sqlerr.AnswerIn(cause); a.State == sequenceExhausted {
 		return advice, nil
 	}

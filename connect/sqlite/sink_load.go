@@ -74,7 +74,8 @@ func (d sinkDialect) applyRows(ctx context.Context, conn *sql.Conn, rows *sqlsin
 		}
 		rejectRow(rows, err)
 		// A trigger can roll everything back, and later rows would then commit one
-		// by one. This fails, as it should, while the transaction lasts.
+		// by one. This fails, as it should, while the transaction lasts. Only its
+		// text tells that failure from others: the code is the general SQLITE_ERROR.
 		if _, err := conn.ExecContext(ctx, "BEGIN"); err != nil && !strings.Contains(err.Error(), "within a transaction") {
 			return err
 		}

@@ -35,7 +35,7 @@ func (c *Client) createTopic(ctx context.Context, topic kmsg.CreateTopicsRequest
 	request.Topics, request.ValidateOnly = []kmsg.CreateTopicsRequestTopic{topic}, trial
 	answer, err := broker.RetriableRequest(ctx, request)
 	if err != nil {
-		if network, ok := errors.AsType[*net.OpError](err); ok && network.Op == "dial" || isUnlisted(err) {
+		if network, ok := errors.AsType[*net.OpError](err); ok && network.Op == "dial" || says(err, textUnlisted) {
 			c.controller.forget()
 		}
 		return none, nil, err

@@ -104,8 +104,8 @@ func (c *Client) create(ctx context.Context, name string, layout Layout, least d
 	maps.Copy(config, layout.Config)
 	try := func(replicas int) error {
 		created, refusal, err := c.createTopic(ctx, topicRequest(name, partitions, replicas, config), false)
-		if message := created.ErrorMessage; message != nil && strings.Contains(*message, "currently fenced") {
-			return withMessage(kerr.BrokerNotAvailable, *message) // sent as an invalid replication factor
+		if message := created.ErrorMessage; message != nil && strings.Contains(*message, textFenced) {
+			return withMessage(kerr.BrokerNotAvailable, *message)
 		}
 		return cmp.Or(err, refusal)
 	}

@@ -3,7 +3,6 @@ package kafkaconn
 import (
 	"context"
 	"fmt"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -40,7 +39,7 @@ func (c *Client) EpochEnds(ctx context.Context, epochs Epochs) (Offsets, error) 
 			request.Topics = append(request.Topics, kmsg.OffsetForLeaderEpochRequestTopic{Topic: topic, Partitions: asked})
 		}
 		response, err := request.RequestWith(ctx, c)
-		if err != nil && strings.Contains(err.Error(), "broker is too old") { // the client has no type for this
+		if says(err, textOldBroker) {
 			return nil
 		} else if err != nil {
 			return err

@@ -120,11 +120,19 @@ func isTimeout(err error) bool {
 // isDisconnected reports whether a request got no answer, as its broker has gone.
 func isDisconnected(err error) bool {
 	return err != nil && (errors.As(err, new(*net.OpError)) || errors.As(err, new(*net.DNSError)) ||
-		IsAny(err, io.EOF, io.ErrUnexpectedEOF) || kgo.IsRetryableBrokerErr(err) || isUnlisted(err))
+		IsAny(err, io.EOF, io.ErrUnexpectedEOF) || kgo.IsRetryableBrokerErr(err) || says(err, textUnlisted))
 }
 
-// isUnlisted reports whether the cluster has dropped the broker. The client has no type for that.
-func isUnlisted(err error) bool { return strings.Contains(err.Error(), "unknown broker") }
+// These errors can be told only by their text. The client exports no type for the
+// first three, and a broker sends the last with the code of a bad replication factor.
+const (
+	textUnlisted  = "unknown broker" // the cluster has dropped the broker
+	textOldBroker = "broker is too old"
+	textTLSAlert  = "tls alert"
+	textFenced    = "currently fenced"
+)
+
+func says(err error, text string) bool { return err != nil && strings.Contains(err.Error(), text) }
 
 func (c *Client) diagnose(err error) (advice string, permanent bool) {
 	var network *net.OpError
@@ -144,7 +152,7 @@ func (c *Client) diagnose(err error) (advice string, permanent bool) {
 		return "this port does not speak TLS: remove the tls setting, or use the broker's TLS port", true
 	case network != nil && network.Op == "remote error":
 		return fmt.Sprintf("the broker ended the TLS handshake (%v): give a client certificate that it trusts in the tls setting", network.Err), false
-	case strings.Contains(err.Error(), "tls alert"): // the client has no type for this
+	case says(err, textTLSAlert):
 		return "this port expects TLS: add the tls setting", true
 	case network != nil && network.Op == "dial":
 		return fmt.Sprintf("the broker is unreachable (%v): check that it runs, its host and port, and its advertised.listeners", network), false

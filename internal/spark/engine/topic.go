@@ -5,7 +5,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/kafka/kafkaconn"
@@ -39,8 +38,14 @@ func (t *topic) Describe(ctx context.Context, source reel.SourceInfo) (info reel
 	if source.Columns, err = t.engine.columnsFor(ctx); err != nil {
 		return info, err
 	}
-	info, err = t.engine.Plain.(reel.Describer).Describe(ctx, source)
-	info.Setup = slices.DeleteFunc(info.Setup, func(line string) bool { return !strings.HasSuffix(line, " "+t.client.Topic) })
+	if info, err = t.engine.Plain.(reel.Describer).Describe(ctx, source); err != nil {
+		return info, err
+	}
+	// The plain sink would also set up a topic for markers.
+	topics, err := t.client.Topics(ctx, t.client.Topic)
+	if info.Setup = nil; topics[t.client.Topic].Size() == 0 {
+		info.Setup = []string{"create topic " + t.client.Topic}
+	}
 	info.Warnings = append(info.Warnings, "with an engine, a Kafka sink is at least once: a retried task or step writes its records again")
 	return info, err
 }

@@ -105,7 +105,7 @@ func (l *link) unreached(status *connect.Error) error {
 		return refuse("%s: %s: name the authority that signed the certificate in tls.ca, and use a host name that it lists", server, text)
 	case errors.As(status, new(tls.RecordHeaderError)):
 		return refuse("%s does not speak TLS: remove the setting tls, or check the port", server)
-	case alert != nil && alert.Op == "remote error" && strings.Contains(alert.Error(), "certificate"):
+	case alert != nil && alert.Op == "remote error" && strings.Contains(alert.Error(), "certificate"): // crypto/tls exports no type for alerts
 		return refuse("%s: %s: set tls.cert and tls.key to a certificate that the server accepts", server, text)
 	case code == connect.CodeUnauthenticated || code == connect.CodePermissionDenied:
 		return refuse("%s refused access (%s): check the setting token", server, text)
