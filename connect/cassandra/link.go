@@ -92,10 +92,10 @@ func (nobody) Challenge([]byte) ([]byte, gocql.Authenticator, error) {
 
 func (nobody) Success([]byte) error { return nil }
 
-// A witness keeps why a connection failed, which the driver passes on only as text.
-type witness struct{ failure atomic.Pointer[error] }
+// A connectObserver keeps why a connection failed, which the driver passes on only as text.
+type connectObserver struct{ failure atomic.Pointer[error] }
 
-func (w *witness) ObserveConnect(c gocql.ObservedConnect) {
+func (w *connectObserver) ObserveConnect(c gocql.ObservedConnect) {
 	if c.Err != nil {
 		w.failure.Store(&c.Err)
 	}
@@ -128,7 +128,7 @@ func (l *link) open(ctx context.Context) (*gocql.Session, error) {
 }
 
 func (l *link) connect(ctx context.Context) error {
-	cluster, w := *l.cluster, new(witness)
+	cluster, w := *l.cluster, new(connectObserver)
 	named, err := net.DefaultResolver.LookupIP(ctx, "ip", cluster.Hosts[0])
 	if err != nil {
 		return err

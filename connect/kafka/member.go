@@ -20,11 +20,11 @@ const (
 	// sessionTimeout is how long a silent worker keeps its partitions. By default
 	// brokers refuse less than 6 s.
 	sessionTimeout = 8 * time.Second
-	// groupHeartbeat is how soon a worker hears that the group deals anew.
+	// groupHeartbeat is how soon a worker hears that the group rebalances.
 	groupHeartbeat = 500 * time.Millisecond
 )
 
-// A member is a worker's place in a consumer group that only deals out
+// A member is a worker's place in a consumer group that only assigns
 // partitions. It fetches nothing: the source reads what the ledger tells it to.
 type member struct {
 	cluster *kafkaconn.Client
@@ -38,36 +38,36 @@ type member struct {
 
 	mu      sync.Mutex
 	changed chan struct{} // closed and replaced at each event in the group
-	deal    deal          // the latest
-	settled bool          // the group is not known to be dealing anew
-	failure error         // why the last try to join failed, until that is told
-	// taken lasts as long as the deal that the worker was last told, and kept has
+	latest  assignment
+	settled bool  // the group is not known to be rebalancing
+	failure error // why the last try to join failed, until that is told
+	// taken lasts as long as the assignment that the worker was last told, and kept has
 	// those of its partitions that no other worker can have had since.
 	taken context.Context
 	kept  []string
 }
 
-type deal struct {
+type assignment struct {
 	committer
 	number     int64
 	partitions []string
-	lasts      context.Context // ends at the next deal, or when membership is lost
+	lasts      context.Context // ends at the next assignment, or when membership is lost
 	end        context.CancelFunc
 }
 
 func newMember(cluster *kafkaconn.Client, group string, topics []string) *member {
 	return &member{
 		cluster: cluster, group: group, topics: topics,
-		changed: make(chan struct{}), deal: deal{end: func() {}}, taken: context.Background(),
+		changed: make(chan struct{}), latest: assignment{end: func() {}}, taken: context.Background(),
 	}
 }
 
-// pipelineBalancer deals under a protocol named for one pipeline. A broker
+// pipelineBalancer assigns under a protocol named for one pipeline. A broker
 // admits only members that share a protocol, so it turns away another pipeline,
-// or any other consumer, before that can be dealt partitions.
+// or any other consumer, before that can be assigned partitions.
 //
 // The sticky balancer also puts the generation in a member's metadata. Without
-// that change, a broker would answer a request for a new deal with the old one.
+// that change, a broker would answer a request for a new assignment with the old one.
 type pipelineBalancer struct {
 	kgo.GroupBalancer
 	pipelineID string
@@ -91,8 +91,8 @@ func (m *member) join(pipelineID string) (*kgo.Client, error) {
 		kgo.SessionTimeout(sessionTimeout), kgo.RebalanceTimeout(sessionTimeout), kgo.HeartbeatInterval(groupHeartbeat),
 		kgo.MetadataMaxAge(partitionCheck), kgo.DisableAutoCommit(),
 		kgo.AdjustFetchOffsetsFn(func(context.Context, offsets) (offsets, error) { return offsets{}, nil }),
-		kgo.OnPartitionsAssigned(m.dealt),
-		// The worker reads on while the group deals, which a dead member can drag out.
+		kgo.OnPartitionsAssigned(m.onAssigned),
+		// The worker reads on while the group rebalances, which a dead member can drag out.
 		kgo.OnPartitionsRevoked(func(context.Context, *kgo.Client, map[string][]int32) { m.update(func() { m.settled = false }) }),
 		kgo.OnPartitionsLost(func(context.Context, *kgo.Client, map[string][]int32) { m.update(m.lose) }),
 		kgo.WithHooks(m),
@@ -131,12 +131,12 @@ func (m *member) update(change func()) {
 }
 
 func (m *member) lose() {
-	m.deal.end()
+	m.latest.end()
 	m.settled, m.kept, m.failure = false, nil, nil
 }
 
-func (m *member) dealt(_ context.Context, client *kgo.Client, assigned map[string][]int32) {
-	next := deal{committer: committer{client: client, group: m.group}}
+func (m *member) onAssigned(_ context.Context, client *kgo.Client, assigned map[string][]int32) {
+	next := assignment{committer: committer{client: client, group: m.group}}
 	next.member, next.generation = client.GroupMetadata()
 	next.lasts, next.end = context.WithCancel(context.Background())
 	for topic, numbers := range assigned {
@@ -147,11 +147,11 @@ func (m *member) dealt(_ context.Context, client *kgo.Client, assigned map[strin
 	slices.Sort(next.partitions)
 	m.update(func() {
 		m.kept = slices.DeleteFunc(slices.Clone(m.kept), func(name string) bool {
-			return next.generation != m.deal.generation+1 || !slices.Contains(next.partitions, name)
+			return next.generation != m.latest.generation+1 || !slices.Contains(next.partitions, name)
 		})
-		m.deal.end()
-		next.number = m.deal.number + 1
-		m.deal, m.settled, m.failure = next, true, nil
+		m.latest.end()
+		next.number = m.latest.number + 1
+		m.latest, m.settled, m.failure = next, true, nil
 	})
 }
 
@@ -175,7 +175,7 @@ func (m *member) assignment(ctx context.Context, pipelineID string, after int64)
 	began, timeout := time.Now(), time.After(3*sessionTimeout)
 	for asked := false; ; {
 		m.mu.Lock()
-		latest, settled, failure, changed := m.deal, m.settled, m.failure, m.changed
+		latest, settled, failure, changed := m.latest, m.settled, m.failure, m.changed
 		m.failure = nil
 		if settled && latest.number > after {
 			m.taken, m.kept = latest.lasts, latest.partitions
@@ -214,7 +214,7 @@ func (m *member) explain(ctx context.Context, err error) error {
 	return m.cluster.Explain(ctx, "join the consumer group "+m.group, err)
 }
 
-func (m *member) takenDeal() context.Context {
+func (m *member) takenAssignment() context.Context {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.taken
@@ -225,7 +225,7 @@ func (m *member) takenDeal() context.Context {
 func (m *member) commit(ctx context.Context, offsets kafkaconn.Offsets) error {
 	for range kafkaconn.Backoff.Tries(ctx) {
 		m.mu.Lock()
-		as, kept := m.deal.committer, m.kept
+		as, kept := m.latest.committer, m.kept
 		m.mu.Unlock()
 		maps.DeleteFunc(offsets, func(p kafkaconn.Partition, _ int64) bool { return !slices.Contains(kept, p.String()) })
 		if len(offsets) == 0 {

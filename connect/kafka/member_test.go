@@ -16,11 +16,11 @@ import (
 	"github.com/reel/reel/internal/test/testenv"
 )
 
-// A sharer is a shared source and the last deal that it took.
+// A sharer is a shared source and the last assignment that it took.
 type sharer struct {
 	*Source
 	t          testing.TB
-	deal       int64
+	assignment int64
 	partitions []string
 }
 
@@ -35,13 +35,13 @@ func (s *sharer) take(after int64) {
 	s.t.Helper()
 	_, err := s.Describe(s.t.Context())
 	must(s.t, err)
-	s.deal, s.partitions, err = s.Assignment(s.t.Context(), "ours", after)
-	if must(s.t, err); s.deal <= after {
-		s.t.Fatalf("got deal %d, want one after %d", s.deal, after)
+	s.assignment, s.partitions, err = s.Assignment(s.t.Context(), "ours", after)
+	if must(s.t, err); s.assignment <= after {
+		s.t.Fatalf("got assignment %d, want one after %d", s.assignment, after)
 	}
 }
 
-// next follows its partitions until it is told of a change, and takes the deal.
+// next follows its partitions until it is told of a change, and takes the assignment.
 func (s *sharer) next() {
 	s.t.Helper()
 	var want []reel.Range
@@ -64,18 +64,18 @@ func wantSplit(t testing.TB, total int, sharers ...*sharer) {
 		all = append(all, s.partitions...)
 	}
 	if slices.Sort(all); len(all) != total || len(slices.Compact(all)) != total {
-		t.Fatalf("dealt %v, want each of %d partitions once", all, total)
+		t.Fatalf("assigned %v, want each of %d partitions once", all, total)
 	}
 }
 
-func TestDealsFollowMembersAndPartitions(t *testing.T) {
+func TestAssignmentsFollowMembersAndPartitions(t *testing.T) {
 	onBoth(t, func(t *testing.T, b broker) {
 		topic := b.topic(1)
 		first, second := b.sharer(topic), b.sharer(topic)
 		first.next()
 		wantSplit(t, 1, first, second)
 
-		// The worker without a partition, too, must hear of the next deal.
+		// The worker without a partition, too, must hear of the next assignment.
 		_, err := b.admin().CreatePartitions(t.Context(), 3, topic)
 		must(t, err)
 		for _, s := range []*sharer{first, second} {
@@ -86,7 +86,7 @@ func TestDealsFollowMembersAndPartitions(t *testing.T) {
 		wantSplit(t, 4, first, second)
 
 		for _, pair := range [][2]*sharer{{first, second}, {second, first}} { // one of them leads
-			pair[0].take(pair[0].deal)
+			pair[0].take(pair[0].assignment)
 			pair[1].next()
 			wantSplit(t, 4, first, second)
 		}
@@ -158,9 +158,9 @@ func TestAnotherPipelineIsTurnedAway(t *testing.T) {
 		ours := b.sharer(topic)
 		_, _, err := b.source(topic, SourceOptions{Group: topic, Shared: true}).Assignment(t.Context(), "theirs", 0)
 		wantError(t, err, true, "group "+topic+" is in use by another pipeline")
-		before := ours.deal
-		if ours.take(0); ours.deal != before {
-			t.Errorf("the stranger caused deal %d", ours.deal)
+		before := ours.assignment
+		if ours.take(0); ours.assignment != before {
+			t.Errorf("the stranger caused assignment %d", ours.assignment)
 		}
 		wantSplit(t, 2, ours)
 	})
@@ -197,7 +197,7 @@ func TestGroupOffsetsFollowTheOwners(t *testing.T) {
 		other.acknowledge("7", other.partitions) // a rewind
 		reaches(other, 7)
 
-		// A worker that has yet to take the new deal still names both partitions.
+		// A worker that has yet to take the new assignment still names both partitions.
 		late.acknowledge("3", late.partitions)
 		must(t, late.Close())
 		late.partitions = slices.DeleteFunc(late.partitions, func(name string) bool { return name == other.partitions[0] })

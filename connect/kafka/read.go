@@ -23,18 +23,18 @@ const (
 
 // Read implements [reel.Source].
 func (s *Source) Read(ctx context.Context, want []reel.Range, b *reel.Batch) ([]reel.Range, error) {
-	// A worker that was dealt nothing wants nothing, and still waits for a new deal.
+	// A worker that was assigned nothing wants nothing, and still waits for a new assignment.
 	follows := len(want) == 0 || slices.ContainsFunc(want, func(r reel.Range) bool { return r.Until == "" })
 	if !follows || s.member == nil {
 		return s.read(ctx, want, follows, b)
 	}
-	deal := s.member.takenDeal()
+	assignment := s.member.takenAssignment()
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(deal, cancel)()
+	defer context.AfterFunc(assignment, cancel)()
 	got, err := s.read(ctx, want, follows, b)
-	if deal.Err() != nil {
-		return nil, fmt.Errorf("%w: the group deals them anew", reel.ErrPartitionsChanged)
+	if assignment.Err() != nil {
+		return nil, fmt.Errorf("%w: the group is rebalancing", reel.ErrPartitionsChanged)
 	}
 	return got, err
 }

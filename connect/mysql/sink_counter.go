@@ -60,7 +60,7 @@ var (
 func (*sinkDialect) Exhausted(ctx context.Context, conn *sql.Conn, t *sqlsink.Target, c *sqlsink.Counter, cause error) (advice string, err error) {
 	if c.Sequence != "" {
 		const sequenceRunOut = 4084
-		if w, _ := errors.AsType[siftWarning](cause); w.number == sequenceRunOut || errors.Is(cause, &mysql.MySQLError{Number: sequenceRunOut}) {
+		if w, _ := errors.AsType[rowWarning](cause); w.number == sequenceRunOut || errors.Is(cause, &mysql.MySQLError{Number: sequenceRunOut}) {
 			advice = "raise its limit with ALTER SEQUENCE " + c.Sequence
 		}
 		return advice, nil

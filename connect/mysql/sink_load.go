@@ -46,7 +46,7 @@ func (d *sinkDialect) Load(ctx context.Context, conn *sql.Conn, rows *sqlsink.Ro
 }
 
 // loadData checks the counts, since LOCAL turns most errors into warnings. It
-// does not ask what the warnings say: Sift does.
+// does not ask what the warnings say: FindRejects does.
 func (d *sinkDialect) loadData(ctx context.Context, conn *sql.Conn, rows *sqlsink.Rows) error {
 	var fields, assignments []string
 	for i, c := range rows.Shape.Columns {

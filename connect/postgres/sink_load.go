@@ -102,10 +102,10 @@ func appendSinkLiteral(dst []byte, _ *sqlsink.Column, text []byte) []byte {
 // row's fault only if it comes from the statement itself, and not from a trigger.
 const syntaxError = "42601"
 
-// siftLoop runs a list of statements, each in a subtransaction, and leaves the
+// tryLoop runs a list of statements, each in a subtransaction, and leaves the
 // refusals in a setting of the transaction. It catches the errors that Fault may
 // call Refused, so any other ends the attempt.
-const siftLoop = `DECLARE statement text; place int := 0; found json[] := '{}'; field text; detail text; origin text;
+const tryLoop = `DECLARE statement text; place int := 0; found json[] := '{}'; field text; detail text; origin text;
 BEGIN
 	FOREACH statement IN ARRAY ARRAY[%s]::text[] LOOP
 		BEGIN
@@ -123,25 +123,25 @@ BEGIN
 	PERFORM set_config('reel.refusals', array_to_json(found)::text, true);
 END`
 
-// siftBytes bounds the statements of one loop.
-const siftBytes = 4 << 20
+// tryLoopBytes bounds the statements of one loop.
+const tryLoopBytes = 4 << 20
 
-type siftRefusal struct {
+type rowRefusal struct {
 	Place                          int
 	State, Column, Message, Detail string
 }
 
-// Sift costs two round trips for each siftBytes of SQL, however many rows are bad.
-func (d *sinkDialect) Sift(ctx context.Context, conn *sql.Conn, rows *sqlsink.Rows) error {
+// FindRejects costs two round trips for each tryLoopBytes of SQL, however many rows are bad.
+func (d *sinkDialect) FindRejects(ctx context.Context, conn *sql.Conn, rows *sqlsink.Rows) error {
 	var statement []byte
 	for rows.Shape != nil {
 		var indexes []int
-		for d.script = d.script[:0]; rows.Shape != nil && len(d.script) < siftBytes; {
+		for d.script = d.script[:0]; rows.Shape != nil && len(d.script) < tryLoopBytes; {
 			indexes = append(indexes, rows.Index)
 			statement = d.statements.Append(statement[:0], rows, 1, "")
 			d.script = append(appendSinkLiteral(d.script, nil, statement), ',')
 		}
-		loop := fmt.Appendf(nil, siftLoop, d.script[:len(d.script)-1])
+		loop := fmt.Appendf(nil, tryLoop, d.script[:len(d.script)-1])
 		d.script = appendSinkLiteral(append(d.script[:0], "SET CONSTRAINTS ALL IMMEDIATE; DO "...), nil, loop)
 		if err := sqlsink.Exec(ctx, conn, string(d.script)); err != nil {
 			return err
@@ -150,7 +150,7 @@ func (d *sinkDialect) Sift(ctx context.Context, conn *sql.Conn, rows *sqlsink.Ro
 		if err := conn.QueryRowContext(ctx, "SELECT current_setting('reel.refusals')").Scan(&found); err != nil {
 			return err
 		}
-		var refusals []siftRefusal
+		var refusals []rowRefusal
 		if err := json.Unmarshal(found, &refusals); err != nil {
 			return err
 		}
@@ -170,7 +170,7 @@ var keyInDetail = regexp.MustCompile(`^Key \("?([^,]+?)"?\)=`)
 
 // field names the column at fault in the present row. The server does so only
 // for NOT NULL; otherwise it may quote the key or the value.
-func (r siftRefusal) field(rows *sqlsink.Rows) string {
+func (r rowRefusal) field(rows *sqlsink.Rows) string {
 	if key := keyInDetail.FindStringSubmatch(r.Detail); key != nil {
 		return key[1]
 	}
@@ -193,7 +193,7 @@ func (r siftRefusal) field(rows *sqlsink.Rows) string {
 }
 
 // cause leaves out the detail that only repeats the whole row.
-func (r siftRefusal) cause() error {
+func (r rowRefusal) cause() error {
 	if r.Detail == "" || strings.HasPrefix(r.Detail, "Failing row") {
 		return errors.New(r.Message)
 	}

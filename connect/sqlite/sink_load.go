@@ -22,9 +22,9 @@ func (d sinkDialect) Load(ctx context.Context, conn *sql.Conn, rows *sqlsink.Row
 	return d.applyRows(ctx, conn, rows, false)
 }
 
-// Sift is needed only after a commit failed over a deferred foreign key. It
+// FindRejects is needed only after a commit failed over a deferred foreign key. It
 // asks after each row whether one is broken.
-func (d sinkDialect) Sift(ctx context.Context, conn *sql.Conn, rows *sqlsink.Rows) error {
+func (d sinkDialect) FindRejects(ctx context.Context, conn *sql.Conn, rows *sqlsink.Rows) error {
 	return d.applyRows(ctx, conn, rows, true)
 }
 

@@ -53,7 +53,7 @@ func (r *Reader) fetch(ctx context.Context, topics Topics, open []*cursor, poll 
 func (r *Reader) dropFetched() {
 	r.decoder.release()
 	for _, c := range r.cursors {
-		c.fetched, c.aborted, c.hollow = nil, nil, false
+		c.fetched, c.aborted, c.gotNothing = nil, nil, false
 	}
 }
 
@@ -127,9 +127,9 @@ func (r *Reader) fetchFrom(ctx context.Context, broker int32, request *kmsg.Fetc
 	if len(answered) == 0 {
 		return kerr.ThrottlingQuotaExceeded // how a broker answers a client that is over its quota
 	}
-	hollow := !slices.ContainsFunc(answered, func(c *cursor) bool { return len(c.fetched) > 0 })
+	gotNothing := !slices.ContainsFunc(answered, func(c *cursor) bool { return len(c.fetched) > 0 })
 	for _, c := range answered {
-		c.hollow = hollow
+		c.gotNothing = gotNothing
 	}
 	return nil
 }

@@ -57,10 +57,10 @@ type cursor struct {
 	epoch   int32 // the leader epoch of the last batch, by which the broker detects truncation
 	served  int64 // the last round that brought data
 
-	fetched []byte // batches from next on, as they came; the last may be cut short
-	aborted []kmsg.FetchResponseTopicPartitionAbortedTransaction
-	stable  int64 // how far the last fetch could have read
-	hollow  bool  // the last fetch brought nothing though it had room
+	fetched    []byte // batches from next on, as they came; the last may be cut short
+	aborted    []kmsg.FetchResponseTopicPartitionAbortedTransaction
+	stable     int64 // how far the last fetch could have read
+	gotNothing bool  // the last fetch brought nothing though it had room
 }
 
 func (c *cursor) finished() bool { return c.next >= c.until }
@@ -190,7 +190,7 @@ func (r *Reader) read(ctx context.Context, topics Topics, cursors []*cursor, wai
 		case gave:
 			return nil
 		case behind:
-			if err := r.crossHollows(ctx, open, progress); err != nil {
+			if err := r.skipEmptyTails(ctx, open, progress); err != nil {
 				return err
 			}
 		case follows:
@@ -222,10 +222,10 @@ func (r *Reader) awaitStable(ctx context.Context, c *cursor, blocked *Wait) erro
 	return blocked.Pause(ctx, openTransaction(c.Partition, c.stable))
 }
 
-// crossHollows deals with a broker that sends nothing below its stable end. In
+// skipEmptyTails handles a broker that sends nothing below its stable end. In
 // a compacted topic that proves that the log's tail is gone. Elsewhere it may be
 // throttling or slow remote storage, and to move on would skip records.
-func (r *Reader) crossHollows(ctx context.Context, open []*cursor, progress time.Time) error {
+func (r *Reader) skipEmptyTails(ctx context.Context, open []*cursor, progress time.Time) error {
 	for _, c := range open {
 		if c.next >= c.stable {
 			continue
@@ -234,7 +234,7 @@ func (r *Reader) crossHollows(ctx context.Context, open []*cursor, progress time
 		switch {
 		case err != nil:
 			return err
-		case c.hollow && config.Compacted():
+		case c.gotNothing && config.Compacted():
 			c.next, c.epoch = c.stable, -1
 			return nil
 		case time.Since(progress) > r.client.roster.patience:

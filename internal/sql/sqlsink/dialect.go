@@ -45,14 +45,14 @@ type Dialect interface {
 	// Define runs a statement that makes a table or a column. It fails with a
 	// Refused error if the table has no room for the columns.
 	Define(ctx context.Context, conn *sql.Conn, ddl string) error
-	// Converter returns what turns JSON into the text that Load and Sift send.
+	// Converter returns what turns JSON into the text that Load and FindRejects send.
 	Converter(c *sqldb.Column) Converter
 
 	// Load applies all the rows in order, as fast as it can. It may fail with a
 	// Refused error, without saying which row is at fault.
 	Load(ctx context.Context, conn *sql.Conn, rows *Rows) error
-	// Sift applies the rows in order, and rejects each one that the server refuses.
-	Sift(ctx context.Context, conn *sql.Conn, rows *Rows) error
+	// FindRejects applies the rows in order, and rejects each one that the server refuses.
+	FindRejects(ctx context.Context, conn *sql.Conn, rows *Rows) error
 	// Fault classifies an error.
 	Fault(err error) Fault
 }

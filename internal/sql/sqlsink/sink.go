@@ -188,7 +188,7 @@ func (s *sink) write(ctx context.Context, b *reel.Batch) error {
 			return err
 		}
 	}
-	return attempt(s.dialect.Sift, true)
+	return attempt(s.dialect.FindRejects, true)
 }
 
 // failure returns what to report for the error of a write or a trial.
@@ -208,7 +208,7 @@ func (s *sink) refused(err error) bool {
 	return errors.Is(err, ErrAltered) || s.dialect.Fault(err) == Refused
 }
 
-// A loader is a [Dialect]'s Load or Sift.
+// A loader is a [Dialect]'s Load or FindRejects.
 type loader func(context.Context, *sql.Conn, *Rows) error
 
 // commit stores the marker and the rows, or nothing. Unless the target is

@@ -109,7 +109,7 @@ func (s *Statements) appendRow(dst []byte, rows *Rows, wrap string) []byte {
 }
 
 // repeatsKey goes by the key's text. A wrong yes costs a statement, and a wrong
-// no (keys equal only to the server) makes the server refuse, which leads to Sift.
+// no (keys equal only to the server) makes the server refuse, which leads to FindRejects.
 func (s *Statements) repeatsKey(rows *Rows) bool {
 	if !s.DistinctKeys || !rows.Target.Upsert || rows.Shape.Delete {
 		return false

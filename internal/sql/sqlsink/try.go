@@ -63,7 +63,7 @@ func (s *sink) Try(ctx context.Context, b *reel.Batch) error {
 		if host.mixesNumbers(t, b) {
 			return nil // a write would move the sequence first, which a trial may not
 		}
-		err = attempt(s.dialect.Sift)
+		err = attempt(s.dialect.FindRejects)
 	}
 	return host.failure(ctx, t, b, err)
 }

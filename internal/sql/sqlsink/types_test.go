@@ -179,7 +179,7 @@ func (r *familyRun) tryAll() {
 			}
 		}
 	}
-	// One bad record has the whole step sifted, which hides what a load lets by.
+	// One bad record has the whole step go through FindRejects, which hides what a load lets by.
 	for _, t := range sample(r.random, byServer, 2) {
 		for _, w := range sample(r.random, ways, 1) {
 			if r.try(w, []trial{t})[0] == nil {

@@ -23,7 +23,7 @@ const (
 	rowSignal     = "reel: row "
 	signalledCell = "IF(CAST('" + rowSignal + "%d' AS SIGNED), NULL, "
 	mostWarnings  = "65535"
-	siftRows      = 16_000
+	mostRowsTried = 16_000
 
 	errSubqueryRows = 1242 // see keyClash
 	errNoDefault    = 1364
@@ -38,17 +38,17 @@ var (
 	columnInWarning  = regexp.MustCompile("(?:[Cc]olumn|Field) (?:'(?:[^']*\\.)?([^'.]+)'|(?:`[^`]*`\\.)*`([^`]+)`)|FOREIGN KEY \\(`([^`]+)`\\)")
 )
 
-// A siftWarning is why the server refused a row, or would have changed it.
-type siftWarning struct {
+// A rowWarning is why the server refused a row, or would have changed it.
+type rowWarning struct {
 	row     int // in the statement
 	number  uint16
 	message string
 	fatal   bool // it ended the statement
 }
 
-// Sift costs a few round trips for each statement, whose size the server's
+// FindRejects costs a few round trips for each statement, whose size the server's
 // room for warnings sets, however many of its rows are bad.
-func (d *sinkDialect) Sift(ctx context.Context, conn *sql.Conn, rows *sqlsink.Rows) (err error) {
+func (d *sinkDialect) FindRejects(ctx context.Context, conn *sql.Conn, rows *sqlsink.Rows) (err error) {
 	// MySQL lets only some users raise the limit; the rest get shorter statements.
 	if sqlsink.Exec(ctx, conn, "SET @reel_max_error_count = @@session.max_error_count, max_error_count = "+mostWarnings) == nil {
 		defer func() {
@@ -59,7 +59,7 @@ func (d *sinkDialect) Sift(ctx context.Context, conn *sql.Conn, rows *sqlsink.Ro
 	if err := conn.QueryRowContext(ctx, "SELECT @@session.max_error_count").Scan(&room); err != nil {
 		return err
 	}
-	largest := max(1, min(room/3, siftRows))
+	largest := max(1, min(room/3, mostRowsTried))
 	for size := largest; rows.Shape != nil; {
 		first := rows.Index
 		if d.statement = d.statements.Append(d.statement[:0], rows, size, signalledCell); len(d.statement) == 0 {
@@ -70,7 +70,7 @@ func (d *sinkDialect) Sift(ctx context.Context, conn *sql.Conn, rows *sqlsink.Ro
 		if err != nil {
 			return err
 		}
-		changed := slices.DeleteFunc(slices.Clone(warnings), func(w siftWarning) bool { return !w.fatal && slices.Contains(skippingWarnings, w.number) })
+		changed := slices.DeleteFunc(slices.Clone(warnings), func(w rowWarning) bool { return !w.fatal && slices.Contains(skippingWarnings, w.number) })
 		switch {
 		case !certain:
 			size, warnings = max(1, len(indexes)/2), nil
@@ -94,7 +94,7 @@ func (d *sinkDialect) Sift(ctx context.Context, conn *sql.Conn, rows *sqlsink.Ro
 
 // try runs d.statement after a savepoint. It returns the warnings, and whether
 // they are complete and it is clear which row each belongs to.
-func (d *sinkDialect) try(ctx context.Context, conn *sql.Conn, count, room int) (warnings []siftWarning, certain bool, err error) {
+func (d *sinkDialect) try(ctx context.Context, conn *sql.Conn, count, room int) (warnings []rowWarning, certain bool, err error) {
 	if err := sqlsink.Exec(ctx, conn, "SAVEPOINT reel"); err != nil {
 		return nil, false, err
 	}
@@ -110,7 +110,7 @@ func (d *sinkDialect) try(ctx context.Context, conn *sql.Conn, count, room int) 
 		return nil, true, nil
 	}
 	var level string
-	var w siftWarning
+	var w rowWarning
 	listed, begun := 0, 0
 	err = sqldb.Each(ctx, conn, "SHOW WARNINGS", nil, []any{&level, &w.number, &w.message}, func() {
 		listed++
@@ -118,7 +118,7 @@ func (d *sinkDialect) try(ctx context.Context, conn *sql.Conn, count, room int) 
 		case signalled && place == 0:
 			// To choose partitions, the server may have gone through the rows before.
 			// It names a column without a default only once, ahead of all rows.
-			begun, warnings = 1, slices.DeleteFunc(warnings, func(w siftWarning) bool { return w.number != errNoDefault })
+			begun, warnings = 1, slices.DeleteFunc(warnings, func(w rowWarning) bool { return w.number != errNoDefault })
 		case signalled:
 			begun = place + 1
 		case !slices.Contains(harmlessWarnings, w.number):
@@ -128,7 +128,7 @@ func (d *sinkDialect) try(ctx context.Context, conn *sql.Conn, count, room int) 
 	})
 	if refusal, ok := errors.AsType[*mysql.MySQLError](failure); ok {
 		// IGNORE does not get past every error. The statement ended at that row.
-		return []siftWarning{{row: max(0, begun-1), number: refusal.Number, message: refusal.Message, fatal: true}}, count == 1 || begun > 0 && listed < room, err
+		return []rowWarning{{row: max(0, begun-1), number: refusal.Number, message: refusal.Message, fatal: true}}, count == 1 || begun > 0 && listed < room, err
 	}
 	if err == nil && count == 1 && listed >= room && len(warnings) == 0 {
 		err = errors.New("the server keeps too few warnings to tell which records it refuses: raise max_error_count")
@@ -137,7 +137,7 @@ func (d *sinkDialect) try(ctx context.Context, conn *sql.Conn, count, room int) 
 }
 
 // signal returns the place of the row that the warning begins, if it begins one.
-func (w siftWarning) signal() (place int, ok bool) {
+func (w rowWarning) signal() (place int, ok bool) {
 	const truncatedValue = 1292
 	_, rest, _ := strings.Cut(w.message, "'"+rowSignal)
 	digits, _, _ := strings.Cut(rest, "'")
@@ -146,7 +146,7 @@ func (w siftWarning) signal() (place int, ok bool) {
 }
 
 // field reads the text, as a warning has nothing else but a number.
-func (w siftWarning) field() string {
+func (w rowWarning) field() string {
 	if match := columnInWarning.FindStringSubmatch(w.message); match != nil {
 		return match[1] + match[2] + match[3]
 	}
@@ -155,7 +155,7 @@ func (w siftWarning) field() string {
 
 var rowInWarning = regexp.MustCompile(` at row \d+$`)
 
-func (w siftWarning) Error() string {
+func (w rowWarning) Error() string {
 	if w.number == errSubqueryRows {
 		return "a row with another key has the same value in a unique index"
 	}
