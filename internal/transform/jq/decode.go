@@ -1,6 +1,7 @@
 package jq
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -16,28 +17,35 @@ import (
 // until the program computes with them, which keeps their digits. As in jq, the
 // last of two fields with one name wins.
 type decoder struct {
-	text  string         // the one copy of the input, of which strings and numbers are slices
-	at    int            // how much of it has been read
-	row   map[string]any // the outermost object, reused by the next decode
-	names []string       // its fields, in the input's order
+	input  bytes.Buffer
+	tokens jsontext.Decoder
+	text   string         // the one copy of the input, of which strings and numbers are slices
+	row    map[string]any // the outermost object, reused by the next decode
+	names  []string       // its fields, in the input's order
 	// stop ends a decode halfway, since a value can take fifty times the memory of its text.
 	stop context.Context
+	err  error
 }
 
-// decode validates data first, so the methods below need check nothing.
-// Once ctx has ended, the value may lack parts.
-func (d *decoder) decode(ctx context.Context, data []byte) (any, error) {
-	if !jsonrow.Valid(data) {
-		return nil, fmt.Errorf("the value is not JSON, which the transform needs: %s", jsonrow.Flaw(data))
-	}
-	d.text, d.at, d.names, d.stop = string(data), 0, d.names[:0], ctx
-	if d.peek() != '{' {
-		return d.value(), nil
-	}
+var allowRepeatedNames = []jsontext.Options{jsontext.AllowDuplicateNames(true)}
+
+// decode returns the value of data. Once ctx has ended, it may lack parts.
+func (d *decoder) decode(ctx context.Context, data []byte) (v any, _ error) {
+	d.input = *bytes.NewBuffer(data)
+	d.tokens.Reset(&d.input, allowRepeatedNames...)
+	d.text, d.names, d.stop, d.err = string(data), d.names[:0], ctx, nil
 	if clear(d.row); d.row == nil {
 		d.row = map[string]any{}
 	}
-	return d.object(d.row, true), nil
+	if token := d.next(); token == "{" {
+		v = d.object(d.row, true)
+	} else {
+		v = d.value(token)
+	}
+	if ctx.Err() == nil && (d.err != nil || strings.TrimLeft(d.text[d.tokens.InputOffset():], " \t\r\n") != "") {
+		return nil, fmt.Errorf("the value is not JSON, which the transform needs: %s", jsonrow.Flaw(data))
+	}
+	return v, nil
 }
 
 // isInput reports whether v is the very object that was last decoded. gojq
@@ -47,72 +55,60 @@ func (d *decoder) isInput(v any) bool {
 	return isObject && reflect.ValueOf(v).UnsafePointer() == reflect.ValueOf(d.row).UnsafePointer()
 }
 
-// peek moves to the next value or closing bracket, and returns its first byte.
-func (d *decoder) peek() byte {
-	for ; ; d.at++ {
-		if c := d.text[d.at]; c > ' ' && c != ',' && c != ':' {
-			return c
-		}
+// next returns the text of the next token. After an error it returns null.
+func (d *decoder) next() string {
+	start := int(d.tokens.InputOffset())
+	if _, err := d.tokens.ReadToken(); err != nil {
+		d.err = err
+		return "null"
 	}
+	for d.text[start] <= ' ' || d.text[start] == ',' || d.text[start] == ':' {
+		start++
+	}
+	return d.text[start:d.tokens.InputOffset()]
 }
 
-var endsLiteral = [256]bool{',': true, ']': true, '}': true, ' ': true, '\t': true, '\r': true, '\n': true}
-
-func (d *decoder) value() any {
-	switch d.peek() {
+// value returns the value that starts with a token.
+func (d *decoder) value(token string) any {
+	switch token[0] {
 	case '{':
 		return d.object(map[string]any{}, false)
 	case '[':
 		return d.array()
 	case '"':
-		return d.string()
-	}
-	start, end := d.at, d.at
-	for end < len(d.text) && !endsLiteral[d.text[end]] {
-		end++
-	}
-	switch d.at = end; d.text[start] {
+		return unquote(token)
 	case 'n':
 		return nil
 	case 't', 'f':
-		return d.text[start] == 't'
+		return token[0] == 't'
 	}
-	return json.Number(d.text[start:end])
+	return json.Number(token)
 }
 
-func (d *decoder) string() string {
-	rest := d.text[d.at:]
-	end := 1 + strings.IndexByte(rest[1:], '"')
-	if strings.IndexByte(rest[:end], '\\') < 0 {
-		d.at += end + 1
-		return rest[1:end]
+func unquote(token string) string {
+	if strings.IndexByte(token, '\\') < 0 {
+		return token[1 : len(token)-1]
 	}
-	for end = 1; rest[end] != '"'; end++ {
-		if rest[end] == '\\' {
-			end++
-		}
-	}
-	d.at += end + 1
-	unquoted, _ := jsontext.AppendUnquote(nil, rest[:end+1]) // it is valid
-	return string(unquoted)
+	text, _ := jsontext.AppendUnquote(nil, token) // it is valid
+	return string(text)
 }
+
+func (d *decoder) going() bool { return d.err == nil && d.stop.Err() == nil }
 
 func (d *decoder) object(object map[string]any, outermost bool) map[string]any {
-	for d.at++; d.stop.Err() == nil && d.peek() != '}'; {
-		name := d.string()
-		if object[name] = d.value(); outermost && len(object) > len(d.names) {
+	for token := d.next(); token != "}" && d.going(); token = d.next() {
+		name := unquote(token)
+		if object[name] = d.value(d.next()); outermost && len(object) > len(d.names) {
 			d.names = append(d.names, name)
 		}
 	}
-	d.at++
 	return object
 }
 
 func (d *decoder) array() []any {
 	array := []any{}
-	for d.at++; d.stop.Err() == nil && d.peek() != ']'; {
-		array = append(array, d.value())
+	for token := d.next(); token != "]" && d.going(); token = d.next() {
+		array = append(array, d.value(token))
 	}
-	d.at++
 	return array
 }
