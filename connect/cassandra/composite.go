@@ -4,7 +4,8 @@ import (
 	"math/bits"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
-	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/reel/reel/internal/schema"
 )
 
 // parts takes a cell apart. After it has run out of bytes it is broken, and gives nulls.
@@ -50,12 +51,12 @@ func (p *parts) finish() error {
 
 // label returns what comes before the value of an object's field.
 func label(place int, name string) []byte {
-	text, _ := jsontext.AppendQuote([]byte{"{,"[min(place, 1)]}, name) // the server's names are UTF-8
+	text, _ := schema.AppendString([]byte{"{,"[min(place, 1)]}, name) // the server's names are UTF-8
 	return append(text, ':')
 }
 
 // compositeEncoder returns nil for a type that has no parts.
-func compositeEncoder(t gocql.TypeInfo, quoteDecimals bool) encoder {
+func compositeEncoder(t gocql.TypeInfo, quoteDecimals bool) schema.Encoder {
 	var members []member
 	switch t := t.(type) {
 	case gocql.CollectionType:
@@ -97,9 +98,9 @@ func sizeInVector(t gocql.TypeInfo) int {
 	return scalars[t.Type()].size
 }
 
-func arrayEncoder(element encoder, count func(*parts) int64, next func(*parts) cell) encoder {
+func arrayEncoder(element schema.Encoder, count func(*parts) int64, next func(*parts) cell) schema.Encoder {
 	p := new(parts) // reused, as the calls through count and next would put one on the heap for each cell
-	return func(dst []byte, c cell) (_ []byte, err error) {
+	return func(dst, c []byte) (_ []byte, err error) {
 		*p, dst = parts{rest: c}, append(dst, '[')
 		for i, n := int64(0), count(p); i < n && !p.broken; i++ {
 			if i > 0 {
@@ -113,10 +114,10 @@ func arrayEncoder(element encoder, count func(*parts) int64, next func(*parts) c
 	}
 }
 
-// mapEncoder writes an object. A key that is no string has its JSON as its name.
-func mapEncoder(key, value encoder) encoder {
+// mapEncoder writes an object.
+func mapEncoder(key, value schema.Encoder) schema.Encoder {
 	var name []byte
-	return func(dst []byte, c cell) (_ []byte, err error) {
+	return func(dst, c []byte) (_ []byte, err error) {
 		p, dst := parts{rest: c}, append(dst, '{')
 		for i, n := int64(0), signed(p.take(4)); i < n && !p.broken; i++ {
 			if i > 0 {
@@ -124,12 +125,8 @@ func mapEncoder(key, value encoder) encoder {
 			}
 			if name, err = key(name[:0], p.next()); err != nil {
 				return dst, err
-			} else if name[0] == '"' {
-				dst = append(dst, name...)
-			} else {
-				dst, _ = jsontext.AppendQuote(dst, name) // JSON is UTF-8
 			}
-			if dst, err = value(append(dst, ':'), p.next()); err != nil {
+			if dst, err = value(schema.AppendMapKey(dst, name), p.next()); err != nil {
 				return dst, err
 			}
 		}
@@ -140,12 +137,12 @@ func mapEncoder(key, value encoder) encoder {
 // A member is a part of a tuple or of a user type.
 type member struct {
 	label  []byte
-	encode encoder
+	encode schema.Encoder
 }
 
 // membersEncoder writes null for members that were added after the value was stored.
-func membersEncoder(members []member, closing byte) encoder {
-	return func(dst []byte, c cell) (_ []byte, err error) {
+func membersEncoder(members []member, closing byte) schema.Encoder {
+	return func(dst, c []byte) (_ []byte, err error) {
 		p := parts{rest: c}
 		for _, m := range members {
 			var part cell

@@ -15,6 +15,7 @@ import (
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
 	"github.com/reel/reel/internal/format/units"
+	"github.com/reel/reel/internal/schema"
 )
 
 // parseValue reads the text of a key column's value, from a setting or a position.
@@ -66,7 +67,7 @@ func parseValue(t gocql.TypeInfo, text string, zone *time.Location) (cell, error
 		day, err := time.Parse(time.DateOnly, text)
 		return integerCell(day.Unix()/secondsPerDay+epochDay, size), unless(err == nil, "write a date like 2021-01-31")
 	case gocql.TypeTime:
-		at, err := time.Parse(time.DateOnly+timeLayout, "1970-01-01"+text)
+		at, err := time.Parse(time.DateOnly+schema.TimeOfDay, "1970-01-01"+text)
 		return integerCell(at.UnixNano(), size), unless(err == nil, "write a time like 09:30:00")
 	case gocql.TypeUUID, gocql.TypeTimeUUID:
 		id, err := gocql.ParseUUID(text)
@@ -110,9 +111,6 @@ func parseVarint(text string) (cell, error) {
 var cqlOffset = regexp.MustCompile(`([+-]\d\d)(\d\d)$`)
 
 func parseTime(text string, zone *time.Location) (time.Time, error) {
-	at, zoned, ok := units.ParseStamp([]byte(cqlOffset.ReplaceAllString(text, "$1:$2")))
-	if ok && !zoned {
-		at = units.InstantOf(at, zone)
-	}
+	at, ok := units.ParseInstant([]byte(cqlOffset.ReplaceAllString(text, "$1:$2")), zone)
 	return at, unless(ok, "write a time like 2021-01-31T09:30:00Z")
 }

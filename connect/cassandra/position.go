@@ -3,18 +3,16 @@ package cassandra
 import (
 	"encoding/hex"
 	"slices"
-	"strings"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/cursor/keyset"
 )
 
 // A bound lies just after, or just before, all rows whose keys start with its values.
 //
-// As a position it has the key columns that its partition does not fix: one
-// value, or an array of them. A bound before them is {"before":…}.
+// As a position it has the key columns that its partition does not fix.
 type bound struct {
 	values []cell
 	before bool
@@ -34,36 +32,22 @@ func (p *partition) positionOf(key []cell) reel.Position {
 
 // spell writes a bound whose values are those of the key columns from first on.
 func (l *layout) spell(first int, b bound) reel.Position {
-	text := l.spellValues(first, b.values)
-	if b.before {
-		text = `{"before":` + text + `}`
+	e := keyset.Envelope{Mark: keyset.Before.If(b.before)}
+	for i, value := range b.values {
+		e.Values = append(e.Values, spellValue(l.types[first+i], value))
 	}
-	return reel.Position(text)
-}
-
-func (l *layout) spellValues(first int, values []cell) string {
-	texts := make([]string, len(values))
-	for i, value := range values {
-		texts[i] = spellValue(l.types[first+i], value)
-	}
-	if len(texts) == 1 {
-		return texts[0]
-	}
-	return "[" + strings.Join(texts, ",") + "]"
+	return e.Position()
 }
 
 // spellValue writes a value as records have it if that gives the same bytes
 // back, and else as those bytes in hexadecimal.
-func spellValue(t gocql.TypeInfo, value cell) string {
-	var parser jsonrow.Parser
-	if list, err := newEncoder(t, false)([]byte("["), value); err == nil && t.Type() != gocql.TypeBlob {
-		if items, err := parser.Array(append(list, ']')); err == nil {
-			if again, err := parseValue(t, string(items[0].Text), nil); err == nil && slices.Equal(again, value) {
-				return string(items[0].Raw)
-			}
+func spellValue(t gocql.TypeInfo, value cell) []byte {
+	if text, err := newEncoder(t, false)(nil, value); err == nil && t.Type() != gocql.TypeBlob {
+		if again, err := parseValue(t, string(keyset.Unquoted(text)), nil); err == nil && slices.Equal(again, value) {
+			return text
 		}
 	}
-	return `"0x` + hex.EncodeToString(value) + `"`
+	return []byte(`"0x` + hex.EncodeToString(value) + `"`)
 }
 
 // boundAt reads a position, and puts the partition's own key before its values.
@@ -71,20 +55,12 @@ func (p *partition) boundAt(position reel.Position) (b bound, _ error) {
 	if position == "" || position == tableEnd {
 		return b, nil
 	}
-	text, before := strings.CutPrefix(string(position), `{"before":`)
-	if before {
-		text = strings.TrimSuffix(text, "}")
-	}
-	if !strings.HasPrefix(text, "[") {
-		text = "[" + text + "]"
-	}
-	var parser jsonrow.Parser
-	items, err := parser.Array([]byte(text))
-	b = bound{values: slices.Clone(p.fixed), before: before}
-	n := len(b.values) + len(items)
-	fits := err == nil && n <= p.primaryKey && n >= p.partitionKey && (len(items) > 0 || n == p.primaryKey)
-	for i := 0; fits && i < len(items); i++ {
-		value, err := parseValue(p.types[len(b.values)], string(items[i].Text), nil)
+	e, err := keyset.ParseEnvelope(position, keyset.Before)
+	b = bound{values: slices.Clone(p.fixed), before: e.Mark != ""}
+	n := len(b.values) + len(e.Values)
+	fits := err == nil && n <= p.primaryKey && n >= p.partitionKey && (len(e.Values) > 0 || n == p.primaryKey)
+	for i := 0; fits && i < len(e.Values); i++ {
+		value, err := parseValue(p.types[len(b.values)], string(keyset.Unquoted(e.Values[i])), nil)
 		b.values, fits = append(b.values, value), err == nil
 	}
 	if !fits {

@@ -12,14 +12,15 @@ import (
 	"github.com/reel/reel/internal/format/input"
 	"github.com/reel/reel/internal/format/jsonrow"
 	"github.com/reel/reel/internal/format/units"
+	"github.com/reel/reel/internal/schema"
 )
 
 // A recorder makes the rows of one statement into records, in memory that it reuses.
 type recorder struct {
 	*partition
 	record   reel.Record
-	encoders []encoder // by cell
-	labels   [][]byte  // by field: what comes before its value
+	encoders []schema.Encoder // by cell
+	labels   [][]byte         // by field: what comes before its value
 	times    *input.Times
 	readAt   time.Time
 	// numbered is set if the cursor is one integer, which is then the record's offset.

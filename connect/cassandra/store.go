@@ -114,7 +114,7 @@ func (l *layout) openPartitions(ctx context.Context, c *keyset.Contents) error {
 	}
 	hasStatics := slices.ContainsFunc(l.columns, func(c column) bool { return c.static })
 	for _, key := range keys {
-		p := &partition{layout: l, fixed: key, label: l.query.tableName + "/" + strings.Trim(l.spellValues(0, key), `"`)}
+		p := &partition{layout: l, fixed: key, label: l.query.tableName + "/" + strings.Trim(string(l.spell(0, bound{values: key})), `"`)}
 		if len(p.label) > longestName {
 			return refuse("query: the partition's name %.60s… is longer than the limit of %d bytes", p.label, longestName)
 		}

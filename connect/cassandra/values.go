@@ -1,44 +1,36 @@
 package cassandra
 
 import (
-	"encoding/base64"
+	"bytes"
 	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"math"
 	"math/big"
 	"net/netip"
-	"slices"
 	"strconv"
 	"time"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/schema"
 )
 
-// An encoder appends a cell as JSON.
-type encoder func(dst []byte, c cell) ([]byte, error)
-
-var (
-	errMalformed = errors.New("the bytes are not a value of the column's type")
-	errNotUTF8   = errors.New("the text is not valid UTF-8")
-)
+var errMalformed = errors.New("the bytes are not a value of the column's type")
 
 // A scalar is a type without parts.
 type scalar struct {
 	kind reel.ColumnType
 	// size is that of every value, or 0 if it varies.
 	size   int
-	encode encoder
+	encode schema.Encoder
 }
 
 var scalars = map[gocql.Type]scalar{
-	gocql.TypeAscii:     {reel.TypeText, 0, appendText},
-	gocql.TypeText:      {reel.TypeText, 0, appendText},
-	gocql.TypeVarchar:   {reel.TypeText, 0, appendText},
-	gocql.TypeBlob:      {reel.TypeBytes, 0, appendBytes},
+	gocql.TypeAscii:     {reel.TypeText, 0, schema.AppendText},
+	gocql.TypeText:      {reel.TypeText, 0, schema.AppendText},
+	gocql.TypeVarchar:   {reel.TypeText, 0, schema.AppendText},
+	gocql.TypeBlob:      {reel.TypeBytes, 0, schema.AppendBytes},
 	gocql.TypeBoolean:   {reel.TypeBoolean, 1, appendBoolean},
 	gocql.TypeTinyInt:   {reel.TypeInteger, 1, appendInteger},
 	gocql.TypeSmallInt:  {reel.TypeInteger, 2, appendInteger},
@@ -51,14 +43,12 @@ var scalars = map[gocql.Type]scalar{
 	gocql.TypeDouble:    {reel.TypeFloat, 8, appendFloat},
 	gocql.TypeTimestamp: {reel.TypeTimestampTZ, 8, clock(timestampOf, time.RFC3339Nano)},
 	gocql.TypeDate:      {reel.TypeDate, 4, clock(dateOf, time.DateOnly)},
-	gocql.TypeTime:      {reel.TypeText, 8, clock(timeOfDay, timeLayout)},
-	gocql.TypeUUID:      {reel.TypeText, 16, appendUUID},
-	gocql.TypeTimeUUID:  {reel.TypeText, 16, appendUUID},
+	gocql.TypeTime:      {reel.TypeText, 8, clock(timeOfDay, schema.TimeOfDay)},
+	gocql.TypeUUID:      {reel.TypeText, 16, schema.AppendUUID},
+	gocql.TypeTimeUUID:  {reel.TypeText, 16, schema.AppendUUID},
 	gocql.TypeInet:      {reel.TypeText, 0, appendAddress},
 	gocql.TypeDuration:  {reel.TypeText, 0, appendDuration},
 }
-
-const timeLayout = "15:04:05.999999999"
 
 func columnType(t gocql.TypeInfo) reel.ColumnType {
 	if s, ok := scalars[t.Type()]; ok {
@@ -75,20 +65,20 @@ func isText(t gocql.TypeInfo) bool {
 
 // newEncoder writes a type of the server's own classes as bytes. Any type can hold
 // no bytes at all, which is null unless it is text or a blob.
-func newEncoder(t gocql.TypeInfo, quoteDecimals bool) encoder {
+func newEncoder(t gocql.TypeInfo, quoteDecimals bool) schema.Encoder {
 	s, known := scalars[t.Type()]
 	if !known {
 		if s.encode = compositeEncoder(t, quoteDecimals); s.encode == nil {
 			s = scalars[gocql.TypeBlob]
 		}
 	} else if quoteDecimals && t.Type() == gocql.TypeDecimal {
-		s.encode = func(dst []byte, c cell) ([]byte, error) {
+		s.encode = func(dst, c []byte) ([]byte, error) {
 			dst, err := appendDecimal(append(dst, '"'), c)
 			return append(dst, '"'), err
 		}
 	}
 	mayBeEmpty := isText(t) || s.kind == reel.TypeBytes
-	return func(dst []byte, c cell) ([]byte, error) {
+	return func(dst, c []byte) ([]byte, error) {
 		if c == nil || len(c) == 0 && !mayBeEmpty {
 			return append(dst, "null"...), nil
 		} else if s.size != 0 && len(c) != s.size {
@@ -98,19 +88,7 @@ func newEncoder(t gocql.TypeInfo, quoteDecimals bool) encoder {
 	}
 }
 
-func appendText(dst []byte, c cell) ([]byte, error) {
-	dst, err := jsontext.AppendQuote(dst, []byte(c))
-	if err != nil {
-		return dst, errNotUTF8
-	}
-	return dst, nil
-}
-
-func appendBytes(dst []byte, c cell) ([]byte, error) {
-	return append(base64.StdEncoding.AppendEncode(append(dst, '"'), c), '"'), nil
-}
-
-func appendBoolean(dst []byte, c cell) ([]byte, error) {
+func appendBoolean(dst, c []byte) ([]byte, error) {
 	return strconv.AppendBool(dst, c[0] != 0), nil
 }
 
@@ -125,7 +103,7 @@ func signed(c cell) (n int64) {
 	return n
 }
 
-func appendInteger(dst []byte, c cell) ([]byte, error) {
+func appendInteger(dst, c []byte) ([]byte, error) {
 	if len(c) <= 8 {
 		return strconv.AppendInt(dst, signed(c), 10), nil
 	}
@@ -139,45 +117,25 @@ func appendInteger(dst []byte, c cell) ([]byte, error) {
 // mostZeros bounds the padding of a decimal, whose scale can be two billion.
 const mostZeros = 100
 
-func appendDecimal(dst []byte, c cell) ([]byte, error) {
+func appendDecimal(dst, c []byte) ([]byte, error) {
 	if len(c) <= 4 {
 		return dst, errMalformed
 	}
-	scale, first := signed(c[:4]), len(dst)
-	dst, _ = appendInteger(dst, c[4:])
-	if dst[first] == '-' {
-		first++
+	var room [40]byte
+	scale := signed(c[:4])
+	digits, _ := appendInteger(room[:0], c[4:])
+	if scale < -mostZeros || scale-int64(len(bytes.TrimPrefix(digits, []byte("-")))) > mostZeros {
+		return strconv.AppendInt(append(append(dst, digits...), 'e'), -scale, 10), nil
 	}
-	digits := int64(len(dst) - first)
-	switch {
-	case scale < -mostZeros || scale-digits > mostZeros:
-		return strconv.AppendInt(append(dst, 'e'), -scale, 10), nil
-	case scale <= 0:
-		for ; scale < 0 && dst[first] != '0'; scale++ {
-			dst = append(dst, '0')
-		}
-		return dst, nil
-	}
-	for ; digits <= scale; digits++ {
-		dst = slices.Insert(dst, first, '0')
-	}
-	return slices.Insert(dst, len(dst)-int(scale), '.'), nil
+	return schema.AppendDecimal(dst, digits, int(scale)), nil
 }
 
-func appendFloat(dst []byte, c cell) ([]byte, error) {
+func appendFloat(dst, c []byte) ([]byte, error) {
 	f := float64(math.Float32frombits(binary.BigEndian.Uint32(c)))
 	if len(c) == 8 {
 		f = math.Float64frombits(binary.BigEndian.Uint64(c))
 	}
-	switch {
-	case math.IsNaN(f):
-		return append(dst, `"NaN"`...), nil
-	case math.IsInf(f, 1):
-		return append(dst, `"Infinity"`...), nil
-	case math.IsInf(f, -1):
-		return append(dst, `"-Infinity"`...), nil
-	}
-	return jsontext.AppendFloat(dst, f, 8*len(c)), nil
+	return schema.AppendFloat(dst, f, 8*len(c)), nil
 }
 
 const (
@@ -194,9 +152,9 @@ func dateOf(c cell) time.Time {
 
 func timeOfDay(c cell) time.Time { return time.Unix(0, signed(c)).UTC() }
 
-func clock(read func(cell) time.Time, layout string) encoder {
-	return func(dst []byte, c cell) ([]byte, error) {
-		return append(read(c).AppendFormat(append(dst, '"'), layout), '"'), nil
+func clock(read func(cell) time.Time, layout string) schema.Encoder {
+	return func(dst, c []byte) ([]byte, error) {
+		return schema.AppendTime(dst, read(c), layout), nil
 	}
 }
 
@@ -214,15 +172,7 @@ func instant(t gocql.TypeInfo, c cell) (time.Time, bool) {
 	return time.Time{}, false
 }
 
-func appendUUID(dst []byte, c cell) ([]byte, error) {
-	dst = hex.AppendEncode(append(dst, '"'), c[:4])
-	for _, group := range [...]cell{c[4:6], c[6:8], c[8:10], c[10:]} {
-		dst = hex.AppendEncode(append(dst, '-'), group)
-	}
-	return append(dst, '"'), nil
-}
-
-func appendAddress(dst []byte, c cell) ([]byte, error) {
+func appendAddress(dst, c []byte) ([]byte, error) {
 	address, ok := netip.AddrFromSlice(c)
 	if !ok {
 		return dst, errMalformed
@@ -241,7 +191,7 @@ var durationUnits = [3][]struct {
 }
 
 // appendDuration writes a duration as CQL does: -1y2mo3d4h5m6s7ms.
-func appendDuration(dst []byte, c cell) ([]byte, error) {
+func appendDuration(dst, c []byte) ([]byte, error) {
 	dst = append(dst, '"')
 	p, first := parts{rest: c}, len(dst)
 	for _, units := range durationUnits {

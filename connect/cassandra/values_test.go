@@ -110,7 +110,7 @@ func FuzzValues(f *testing.F) {
 			} else if !json.Valid(text) {
 				t.Fatalf("type %d gives %s", i, text)
 			}
-			position := spellValue(kind, append(cell{}, data...))
+			position := string(spellValue(kind, append(cell{}, data...)))
 			_ = json.Unmarshal([]byte(position), &position) // anything but a string stays as it is
 			if again, err := parseValue(kind, position, nil); err != nil || string(again) != string(data) {
 				t.Fatalf("the position %s of type %d gives %x, %v", position, i, again, err)

@@ -10,7 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/cursor/keyset"
 	"github.com/reel/reel/internal/format/units"
 )
 
@@ -102,14 +102,14 @@ func (f field) spell(v value) jsontext.Value {
 }
 
 // read is the inverse of spell.
-func (f field) read(spelt jsonrow.Value) (value, error) {
-	switch quoted := spelt.Kind == jsonrow.String; {
+func (f field) read(spelt []byte) (value, error) {
+	switch quoted := spelt[0] == '"'; {
 	case quoted && f.isTime():
-		return f.given(string(spelt.Text), time.UTC)
+		return f.given(string(keyset.Unquoted(spelt)), time.UTC)
 	case quoted != (f.kind == "keyword"):
 		return value{}, errors.New("it is of another type")
 	}
-	return f.parse(spelt.Text)
+	return f.parse(keyset.Unquoted(spelt))
 }
 
 // given reads a value as a person types it.
@@ -121,11 +121,9 @@ func (f field) given(text string, zone *time.Location) (value, error) {
 		}
 		return v, nil
 	}
-	at, zoned, ok := units.ParseStamp([]byte(text))
+	at, ok := units.ParseInstant([]byte(text), zone)
 	if !ok {
 		return value{}, errors.New("write a time such as 2026-01-09 or 2026-01-09T14:05:00Z")
-	} else if !zoned {
-		at = units.InstantOf(at, zone)
 	}
 	if v := f.at(at); f.time(v).Equal(at) && (f.kind == "date" || v.number >= 0) {
 		return v, nil

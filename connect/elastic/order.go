@@ -1,7 +1,6 @@
 package elastic
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -10,7 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/cursor/keyset"
 )
 
 // An order puts all documents in one line: by the cursor's fields, then by
@@ -36,7 +35,17 @@ type place struct {
 
 const edgeBefore, edgeAfter = -1, 1
 
-var edgeNames = map[int]string{edgeBefore: "start", edgeAfter: "after"}
+// edgeMarks are named after the settings that give such places.
+var edgeMarks = map[int]keyset.Mark{edgeBefore: "start", edgeAfter: "after"}
+
+func edgeOf(mark keyset.Mark) int {
+	for edge, m := range edgeMarks {
+		if m == mark {
+			return edge
+		}
+	}
+	return 0
+}
 
 func (o *order) falls(i int) bool { return o.descending && i < len(o.fields)-1 }
 
@@ -59,18 +68,14 @@ func (o *order) compare(a, b *place) int {
 
 // position spells a place. Ledgers store it, so the spelling is fixed.
 func (o *order) position(p *place) reel.Position {
-	var parts [][]byte
+	e := keyset.Envelope{Mark: edgeMarks[p.edge], Array: true}
 	for i, v := range p.values {
-		parts = append(parts, o.fields[i].spell(v))
+		e.Values = append(e.Values, o.fields[i].spell(v))
 	}
 	for _, part := range p.name {
-		parts = append(parts, quote(part))
+		e.Values = append(e.Values, quote(part))
 	}
-	list := "[" + string(bytes.Join(parts, []byte(","))) + "]"
-	if p.edge != 0 {
-		return reel.Position(`{"` + edgeNames[p.edge] + `":` + list + "}")
-	}
-	return reel.Position(list)
+	return e.Position()
 }
 
 // place is the inverse of position. An open end has none.
@@ -78,37 +83,27 @@ func (o *order) place(position reel.Position) (p *place, err error) {
 	if position == "" {
 		return nil, nil
 	}
-	if p, err = o.parse([]byte(position)); err != nil {
+	if p, err = o.parse(position); err != nil {
 		return nil, fmt.Errorf("%w: the position %s does not fit the cursor's mapping (%w): run `reel reset`", reel.ErrChanged, position, err)
 	}
 	return p, nil
 }
 
-func (o *order) parse(text []byte) (*place, error) {
-	var (
-		p            place
-		outer, inner jsonrow.Parser
-	)
-	if members, err := outer.Object(text); err == nil && len(members) == 1 {
-		for edge, name := range edgeNames {
-			if string(members[0].Name) == name {
-				p.edge, text = edge, members[0].Raw
-			}
-		}
-	}
-	parts, err := inner.Array(text)
+func (o *order) parse(position reel.Position) (*place, error) {
+	e, err := keyset.ParseEnvelope(position, edgeMarks[edgeBefore], edgeMarks[edgeAfter])
 	if err != nil {
 		return nil, err
 	}
-	if extra := len(parts) - len(o.fields); len(parts) == 0 || p.edge != 0 && extra >= 0 || p.edge == 0 && extra != 2 && extra != 3 {
+	p := place{edge: edgeOf(e.Mark)}
+	if extra := len(e.Values) - len(o.fields); !e.Array || len(e.Values) == 0 || p.edge != 0 && extra >= 0 || p.edge == 0 && extra != 2 && extra != 3 {
 		return nil, errors.New("it has another number of values")
 	}
-	for i, part := range parts {
+	for i, part := range e.Values {
 		if i >= len(o.fields) {
-			p.name = append(p.name, string(part.Text))
+			p.name = append(p.name, string(keyset.Unquoted(part)))
 			continue
 		}
-		v, err := o.fields[i].read(part.Value)
+		v, err := o.fields[i].read(part)
 		if err != nil {
 			return nil, fmt.Errorf("%q is a %s: %w", o.fields[i].name, o.fields[i].kind, err)
 		}

@@ -12,6 +12,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cursor/keyset"
 )
 
 // A place lies just after the documents whose cursors start with its values, or
@@ -21,25 +22,24 @@ type place struct {
 	before bool
 }
 
-const beforeMark = `{"$before":`
+// beforeMark has a $, since a value can be a document with a field named "before".
+const beforeMark keyset.Mark = "$before"
 
 // position spells a place. The spelling is stored in ledgers, and must not change.
 func (o order) position(p place) (reel.Position, error) {
-	spelt := make([]string, len(p.values))
+	if len(p.values) == 0 {
+		return "", nil
+	}
+	// A bare null would be an open end.
+	e := keyset.Envelope{Mark: beforeMark.If(p.before), Array: len(o.fields) > 1 || p.values[0].Type == bsoncore.TypeNull}
 	for i, v := range p.values {
-		var err error
-		if spelt[i], err = spell(v); err != nil {
+		text, err := spell(v)
+		if err != nil {
 			return "", reel.Permanent(fmt.Errorf("cursor %q has the value %s, which no position can hold: %w; mend it, or leave it out with filter", o.fields[i], v, err))
 		}
+		e.Values = append(e.Values, []byte(text))
 	}
-	text := strings.Join(spelt, ",")
-	if text != "" && (len(o.fields) > 1 || text == "null") { // a bare null is an open end
-		text = "[" + text + "]"
-	}
-	if p.before {
-		text = beforeMark + text + "}"
-	}
-	return reel.Position(text), nil
+	return e.Position(), nil
 }
 
 // spell writes a value in Extended JSON. Integers, whose width no comparison
@@ -78,13 +78,10 @@ func (o order) place(position reel.Position) (p place, err error) {
 	if position == "" {
 		return p, nil
 	}
-	text, before := strings.CutPrefix(string(position), beforeMark)
-	if p.before = before; before {
-		text = strings.TrimSuffix(text, "}")
-	}
-	v, err := parseValue(text)
-	if p.values = []value{v}; v.Type == bsoncore.TypeArray {
-		p.values, err = v.Array().Values()
+	e, err := keyset.ParseEnvelope(position, beforeMark)
+	p = place{values: make([]value, len(e.Values)), before: e.Mark != ""}
+	for i := 0; i < len(e.Values) && err == nil; i++ {
+		p.values[i], err = parseValue(string(e.Values[i]))
 	}
 	if err != nil || len(p.values) == 0 || len(p.values) > len(o.fields) || slices.ContainsFunc(p.values, isUnsortable) {
 		return p, fmt.Errorf("%w: %s is no position of the cursor %s", reel.ErrChanged, position, strings.Join(o.fields, ", "))

@@ -66,12 +66,9 @@ func parseLike(like value, text string, zone *time.Location) (value, error) {
 		if id, err := bson.ObjectIDFromHex(text); err == nil && k == kindObjectID {
 			return valueOf(id), nil
 		}
-		t, zoned, ok := units.ParseStamp([]byte(text))
+		t, ok := units.ParseInstant([]byte(text), zone)
 		if !ok || t.Nanosecond()%int(time.Millisecond) != 0 {
 			return value{}, errors.New("write a time to the millisecond at most, as in 2021-01-15 or 2021-01-15T09:30:00.25Z, or an ObjectId's 24 digits")
-		}
-		if !zoned {
-			t = units.InstantOf(t, zone)
 		}
 		return firstAt(k, t), nil
 	case kindBinary:

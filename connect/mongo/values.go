@@ -2,25 +2,20 @@ package mongo
 
 import (
 	"bytes"
-	"encoding/base64"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"math"
 	"strconv"
-	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"github.com/reel/reel/internal/schema"
 )
 
 // A value is one BSON value, with its type.
 type value = bsoncore.Value
 
-var (
-	errNotBSON = errors.New("it is not valid BSON")
-	errNotUTF8 = errors.New("its text is not valid UTF-8")
-)
+var errNotBSON = errors.New("it is not valid BSON")
 
 // An encoder writes BSON as the plain JSON that docs/connectors/mongodb.md describes.
 type encoder struct{ quoteDecimals bool }
@@ -42,7 +37,7 @@ func (e encoder) document(dst, doc []byte, named bool) (_ []byte, err error) {
 			return dst, errNotBSON
 		}
 		if named {
-			dst, err = appendText(dst, name)
+			dst, err = schema.AppendText(dst, name)
 			dst = append(dst, ':')
 		}
 		if err == nil {
@@ -64,15 +59,15 @@ func (e encoder) value(dst []byte, v value) ([]byte, error) {
 		if len(v.Data) < 5 {
 			return dst, errNotBSON
 		}
-		return appendText(dst, textOf(v))
+		return schema.AppendText(dst, textOf(v))
 	case bsoncore.TypeInt32, bsoncore.TypeInt64:
 		return strconv.AppendInt(dst, v.AsInt64(), 10), nil
 	case bsoncore.TypeDouble:
-		return appendDouble(dst, v.Double()), nil
+		return schema.AppendFloat(dst, v.Double(), 64), nil
 	case bsoncore.TypeDecimal128:
 		d := decimalOf(v)
 		if e.quoteDecimals || d.IsNaN() || d.IsInf() != 0 {
-			return appendText(dst, d.String())
+			return schema.AppendString(dst, d.String())
 		}
 		return append(dst, d.String()...), nil
 	case bsoncore.TypeBoolean:
@@ -80,7 +75,7 @@ func (e encoder) value(dst []byte, v value) ([]byte, error) {
 	case bsoncore.TypeNull, bsoncore.TypeUndefined:
 		return append(dst, "null"...), nil
 	case bsoncore.TypeDateTime:
-		return append(v.Time().UTC().AppendFormat(append(dst, '"'), time.RFC3339Nano), '"'), nil
+		return schema.AppendTimestamp(dst, v.Time(), true), nil
 	case bsoncore.TypeObjectID:
 		return append(hex.AppendEncode(append(dst, '"'), v.Data), '"'), nil
 	case bsoncore.TypeEmbeddedDocument, bsoncore.TypeArray:
@@ -94,7 +89,7 @@ func (e encoder) value(dst []byte, v value) ([]byte, error) {
 		return fmt.Appendf(dst, `{"t":%d,"i":%d}`, t, i), nil
 	case bsoncore.TypeRegex:
 		if pattern, flags, ok := v.RegexOK(); ok {
-			return appendText(dst, "/"+pattern+"/"+flags)
+			return schema.AppendString(dst, "/"+pattern+"/"+flags)
 		}
 	case bsoncore.TypeCodeWithScope:
 		if code, scope, ok := v.CodeWithScopeOK(); ok {
@@ -127,35 +122,13 @@ func (e encoder) key(dst []byte, v value) ([]byte, error) {
 // textOf returns what lies between a string's length and its closing zero.
 func textOf(v value) []byte { return v.Data[4 : len(v.Data)-1] }
 
-func appendText[T []byte | string](dst []byte, text T) ([]byte, error) {
-	dst, err := jsontext.AppendQuote(dst, text)
-	if err != nil {
-		return dst, errNotUTF8
-	}
-	return dst, nil
-}
-
-func appendDouble(dst []byte, f float64) []byte {
-	switch {
-	case math.IsNaN(f):
-		return append(dst, `"NaN"`...)
-	case math.IsInf(f, 1):
-		return append(dst, `"Infinity"`...)
-	case math.IsInf(f, -1):
-		return append(dst, `"-Infinity"`...)
-	}
-	return jsontext.AppendFloat(dst, f, 64)
-}
-
 const uuidSubtype = 4
 
 func appendBinary(dst []byte, subtype byte, data []byte) []byte {
-	dst = append(dst, '"')
-	if subtype != uuidSubtype || len(data) != 16 {
-		return append(base64.StdEncoding.AppendEncode(dst, data), '"')
+	encode := schema.AppendBytes
+	if subtype == uuidSubtype && len(data) == 16 {
+		encode = schema.AppendUUID
 	}
-	for _, group := range [...][]byte{data[:4], data[4:6], data[6:8], data[8:10]} {
-		dst = append(hex.AppendEncode(dst, group), '-')
-	}
-	return append(hex.AppendEncode(dst, data[10:]), '"')
+	dst, _ = encode(dst, data) // neither can fail here
+	return dst
 }

@@ -8,6 +8,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/schema"
 )
 
 // forms has a value of every BSON type, in Extended JSON and as a record has it.
@@ -45,7 +46,7 @@ func TestEveryTypeHasItsForm(t *testing.T) {
 			t.Errorf("%s became %s, %v; want %s", form[0], got, err, form[1])
 		}
 	}
-	if _, err := (encoder{}).value(nil, valueOf("\xff")); !errors.Is(err, errNotUTF8) {
+	if _, err := (encoder{}).value(nil, valueOf("\xff")); !errors.Is(err, schema.ErrNotUTF8) {
 		t.Errorf("text that is not UTF-8 gave %v", err)
 	}
 }
@@ -104,7 +105,7 @@ func TestPositionsKeepTheirSpellingAndType(t *testing.T) {
 		p, err := two.place(spelt)
 		must(t, err)
 		o := one
-		if spelt[0] == '[' || p.before && spelt[len(beforeMark)] == '[' {
+		if spelt[0] == '[' || p.before && spelt[len(`{"$before":`)] == '[' {
 			o = two
 		}
 		if again, err := o.position(p); err != nil || again != spelt || bson.Type(p.values[0].Type) != want {

@@ -8,9 +8,9 @@ import (
 	"regexp"
 	"strconv"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cursor/keyset"
+	"github.com/reel/reel/internal/schema"
 	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlsource"
 )
@@ -18,20 +18,20 @@ import (
 // sourceField writes cursor values into statements as literals, since only a
 // literal keeps all the digits of a decimal or an unsigned integer.
 func sourceField(c *sqldb.Column, ref string, o SourceOptions) sqlsource.Field {
-	f := sqlsource.Field{Select: ref, Encode: sqlsource.Text, Order: ref, Position: sqlsource.Text, Operand: textOperand}
+	f := sqlsource.Field{Select: ref, Encode: schema.AppendText, Order: ref, Position: schema.AppendText, Operand: textOperand}
 	switch c.Type {
 	case reel.TypeInteger, reel.TypeDecimal:
-		f.Encode, f.Position, f.Operand = sqlsource.Number, sqlsource.Number, numberOperand
+		f.Encode, f.Position, f.Operand = schema.AppendNumber, schema.AppendNumber, numberOperand
 		switch c.Base {
 		case "bit":
 			f.Select = "CAST(" + ref + " AS UNSIGNED)"
 			f.Order = f.Select
 		case "decimal":
-			f.Encode = sqlsource.DecimalEncoder(o)
+			f.Encode = schema.NumberEncoder(o.DecimalsAsStrings)
 		}
 	case reel.TypeFloat:
 		// The server prints a FLOAT with six digits, and a DOUBLE with all.
-		f.Select, f.Encode, f.Position, f.Operand = ref+" + 0e0", sqlsource.Number, sqlsource.Number, numberOperand
+		f.Select, f.Encode, f.Position, f.Operand = ref+" + 0e0", schema.AppendNumber, schema.AppendNumber, numberOperand
 		if c.Base == "float" {
 			f.Encode = float32AsJSON
 		}
@@ -39,11 +39,11 @@ func sourceField(c *sqldb.Column, ref string, o SourceOptions) sqlsource.Field {
 		// As text, which a pool with parseTime leaves alone.
 		f.Select, f.Encode = "CAST("+ref+" AS BINARY)", timeEncoder(c.Type)
 	case reel.TypeBytes:
-		f.Encode, f.Position, f.Operand = sqlsource.Bytes, sqlsource.Bytes, bytesOperand
+		f.Encode, f.Position, f.Operand = schema.AppendBytes, schema.AppendBytes, bytesOperand
 	case reel.TypeJSON:
-		f.Encode, f.Order = sqlsource.JSON, ""
+		f.Encode, f.Order = schema.AppendJSON, ""
 		if c.Verbatim {
-			f.Encode = sqlsource.VerbatimJSON
+			f.Encode = schema.AppendVerbatimJSON
 		}
 	default:
 	}
@@ -51,19 +51,19 @@ func sourceField(c *sqldb.Column, ref string, o SourceOptions) sqlsource.Field {
 	if c.Base == "enum" || c.Base == "set" {
 		// These sort by number and compare with text as text.
 		f.Order = "CAST(" + ref + " AS UNSIGNED)"
-		f.Place, f.Position, f.Operand = f.Order, sqlsource.Number, numberOperand
+		f.Place, f.Position, f.Operand = f.Order, schema.AppendNumber, numberOperand
 	}
 	return f
 }
 
 func float32AsJSON(dst, cell []byte) ([]byte, error) {
 	value, err := strconv.ParseFloat(string(cell), 64)
-	return jsontext.AppendFloat(dst, value, 32), err
+	return schema.AppendFloat(dst, value, 32), err
 }
 
 // timeEncoder writes null for the date that is all zeros, which stands for none. Any
 // other keeps its text, even if no calendar has it, such as 2022-07-00.
-func timeEncoder(t reel.ColumnType) sqlsource.Encoder {
+func timeEncoder(t reel.ColumnType) schema.Encoder {
 	suffix := ""
 	if t == reel.TypeTimestampTZ {
 		suffix = "Z"
@@ -72,7 +72,7 @@ func timeEncoder(t reel.ColumnType) sqlsource.Encoder {
 		if len(bytes.TrimLeft(cell, "0-: .")) == 0 {
 			return append(dst, "null"...), nil
 		}
-		return sqlsource.Timestamp(dst, cell, suffix), nil
+		return schema.AppendPrintedTime(dst, cell, suffix), nil
 	}
 }
 
@@ -87,15 +87,10 @@ func numberOperand(_ *sqlsource.Statement, position []byte) (string, error) {
 
 // textOperand needs no escaping, and yields to the column's collation.
 func textOperand(_ *sqlsource.Statement, position []byte) (string, error) {
-	text, err := sqlsource.PositionText(position)
-	return fmt.Sprintf("_utf8mb4 X'%x'", text), err
+	return fmt.Sprintf("_utf8mb4 X'%x'", keyset.Unquoted(position)), nil
 }
 
 func bytesOperand(_ *sqlsource.Statement, position []byte) (string, error) {
-	text, err := sqlsource.PositionText(position)
-	if err != nil {
-		return "", err
-	}
-	data, err := base64.StdEncoding.AppendDecode(nil, text)
+	data, err := base64.StdEncoding.AppendDecode(nil, keyset.Unquoted(position))
 	return fmt.Sprintf("X'%x'", data), err
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cursor/keyset"
+	"github.com/reel/reel/internal/schema"
 	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlsource"
 )
@@ -72,7 +74,7 @@ func readRows(ctx context.Context, conn *sql.Conn, s *sqlsource.Statement, visit
 // sourceField keeps a cursor as the server's own text, which the server reads
 // back as the column's type.
 func sourceField(c *sqldb.Column, ref string, o SourceOptions) sqlsource.Field {
-	f := sqlsource.Field{Select: ref, Order: ref, Place: ref, Position: sqlsource.Text, Operand: bindPosition}
+	f := sqlsource.Field{Select: ref, Order: ref, Place: ref, Position: schema.AppendText, Operand: bindPosition}
 	if c.Element == "" {
 		f.Encode = valueEncoder(c.Base, o)
 	} else {
@@ -82,14 +84,13 @@ func sourceField(c *sqldb.Column, ref string, o SourceOptions) sqlsource.Field {
 	case c.Base == "json":
 		f.Order = ""
 	case c.Type == reel.TypeInteger:
-		f.Position = sqlsource.Number
+		f.Position = schema.AppendNumber
 	}
 	return f
 }
 
 func bindPosition(s *sqlsource.Statement, position []byte) (string, error) {
-	text, err := sqlsource.PositionText(position)
-	return s.Bind(append([]byte{}, text...)), err // nil would be NULL
+	return s.Bind(append([]byte{}, keyset.Unquoted(position)...)), nil // nil would be NULL
 }
 
 var quotingEscapes = strings.NewReplacer(`\`, `\\`, `'`, `''`)

@@ -8,30 +8,30 @@ import (
 	"strings"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/sql/sqlsource"
+	"github.com/reel/reel/internal/schema"
 )
 
 // valueEncoder returns the encoder for the text of the type with this typname,
 // as it is under readSettings.
-func valueEncoder(name string, o SourceOptions) sqlsource.Encoder {
+func valueEncoder(name string, o SourceOptions) schema.Encoder {
 	switch catalogType(name) {
 	case reel.TypeInteger, reel.TypeFloat:
-		return sqlsource.Number
+		return schema.AppendNumber
 	case reel.TypeDecimal:
-		return sqlsource.DecimalEncoder(o)
+		return schema.NumberEncoder(o.DecimalsAsStrings)
 	case reel.TypeBoolean:
 		return booleanAsJSON
 	case reel.TypeBytes:
 		return byteaAsJSON
 	case reel.TypeJSON:
 		if name == "json" {
-			return sqlsource.VerbatimJSON
+			return schema.AppendVerbatimJSON
 		}
-		return sqlsource.JSON
+		return schema.AppendJSON
 	case reel.TypeTimestamp, reel.TypeTimestampTZ:
 		return timestampAsJSON
 	default:
-		return sqlsource.Text
+		return schema.AppendText
 	}
 }
 
@@ -66,14 +66,14 @@ func timestampAsJSON(dst, cell []byte) ([]byte, error) {
 	if !zoned {
 		suffix = suffix[1:]
 	}
-	return sqlsource.Timestamp(dst, cell, suffix), nil
+	return schema.AppendPrintedTime(dst, cell, suffix), nil
 }
 
 var errArrayText = errors.New("the server's text for an array is malformed")
 
 // arrayEncoder returns the encoder for arrays, of any depth, of the type with
 // this typname. It serves one goroutine at a time.
-func arrayEncoder(element string, o SourceOptions) sqlsource.Encoder {
+func arrayEncoder(element string, o SourceOptions) schema.Encoder {
 	encode, delimiter := valueEncoder(element, o), byte(',')
 	if inner, ok := strings.CutPrefix(element, "_"); ok { // a domain over an array
 		encode = arrayEncoder(inner, o)

@@ -4,84 +4,65 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/cursor/keyset"
 	"github.com/reel/reel/internal/format/jsonrow"
 	"github.com/reel/reel/internal/format/units"
+	"github.com/reel/reel/internal/schema"
 )
 
 // A bound lies just after, or just before, all rows whose cursors start with its
 // values. Those are texts, as records have them.
-//
-// As a position it is one JSON value, or an array for a cursor of several
-// columns. A bound before them is {"before":…}.
 type bound struct {
 	values []string
 	before bool
 }
 
-const beforeMark = `{"before":`
-
 func (r *rows) spell(b bound) reel.Position {
-	var text []byte
+	e := keyset.Envelope{Mark: keyset.Before.If(b.before), Array: len(r.cursor) > 1}
 	for place, value := range b.values {
-		text = append(text, ',')
+		text, _ := schema.AppendString(nil, value) // it came from JSON or YAML, which are UTF-8
 		switch r.column(place).Type {
 		case reel.TypeInteger, reel.TypeDecimal, reel.TypeFloat, reel.TypeBoolean:
 			if jsonrow.Valid([]byte(value)) { // unlike NaN
-				text = append(text, value...)
-				continue
+				text = []byte(value)
 			}
 		}
-		text, _ = jsontext.AppendQuote(text, value) // it came from JSON or YAML, which are UTF-8
+		e.Values = append(e.Values, text)
 	}
-	position := reel.Position(text[1:])
-	if len(r.cursor) > 1 {
-		position = "[" + position + "]"
-	}
-	if b.before {
-		position = beforeMark + position + "}"
-	}
-	return position
+	return e.Position()
 }
 
-// boundOf returns the bound after a JSON array of values, if they fit the cursor.
-func (r *rows) boundOf(array []byte) (b bound, fits bool) {
-	var parser jsonrow.Parser
-	items, err := parser.Array(array)
-	if err != nil || len(items) == 0 || len(items) > len(r.cursor) {
+// boundOf returns the bound in an envelope, if its values fit the cursor.
+func (r *rows) boundOf(e keyset.Envelope) (b bound, fits bool) {
+	if len(e.Values) == 0 || len(e.Values) > len(r.cursor) {
 		return b, false
 	}
-	for place, item := range items {
-		if !r.kinds[place].form.Match(item.Text) {
+	for place, value := range e.Values {
+		text := keyset.Unquoted(value)
+		if !r.kinds[place].form.Match(text) {
 			return b, false
 		}
-		b.values = append(b.values, string(item.Text))
+		b.values = append(b.values, string(text))
 	}
+	b.before = e.Mark == keyset.Before
 	return b, true
 }
 
 // positionOf returns the position of a row, given the JSON array of its cursor.
 func (r *rows) positionOf(cursor []byte) (reel.Position, error) {
-	b, fits := r.boundOf(cursor)
-	if !fits {
+	e, err := keyset.ParseEnvelope(reel.Position(cursor))
+	b, fits := r.boundOf(e)
+	if err != nil || !fits {
 		return "", refuse("the cursor %.200s no longer has the types that %s had: run again", cursor, r.cursorNames())
 	}
 	return r.spell(b), nil
 }
 
 func (r *rows) boundAt(position reel.Position) (bound, error) {
-	text, before := strings.CutPrefix(string(position), beforeMark)
-	if before {
-		text = strings.TrimSuffix(text, "}")
-	}
-	if len(r.cursor) == 1 {
-		text = "[" + text + "]"
-	}
-	b, fits := r.boundOf([]byte(text))
-	if b.before = before; !fits {
+	e, err := keyset.ParseEnvelope(position, keyset.Before)
+	b, fits := r.boundOf(e)
+	if err != nil || !fits || e.Array != (len(r.cursor) > 1) {
 		return b, refuse("position %.200s does not fit the types of cursor %s: `reel reset` chooses another", position, r.cursorNames())
 	}
 	return b, nil
@@ -120,7 +101,7 @@ func (r *rows) startTime(t reel.ColumnType, text string) (string, bool) {
 	} else if t != reel.TypeTimestampTZ && zoned {
 		at = at.In(r.zone())
 	}
-	return spellTime(t, at), ok && (t != reel.TypeDate || at.Format("15:04:05.999999999") == "00:00:00")
+	return spellTime(t, at), ok && (t != reel.TypeDate || at.Format(schema.TimeOfDay) == "00:00:00")
 }
 
 // spellTime writes an instant or, for a type without a zone, what its own zone's clocks show.
@@ -140,11 +121,9 @@ func (r *rows) TimeOf(position reel.Position) (time.Time, bool) {
 	if err != nil || !isTime(r.column(0).Type) {
 		return time.Time{}, false
 	}
-	switch at, zoned, ok := units.ParseStamp([]byte(b.values[0])); {
-	case zoned:
-		return at, true
+	switch at, ok := units.ParseInstant([]byte(b.values[0]), r.zone()); {
 	case ok:
-		return units.InstantOf(at, r.zone()), true
+		return at, true
 	case b.values[0][0] == '-':
 		return time.Date(0, 1, 1, 0, 0, 0, 0, time.UTC), true
 	default: // a year of five digits or more

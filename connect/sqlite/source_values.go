@@ -6,26 +6,27 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cursor/keyset"
 	"github.com/reel/reel/internal/format/units"
+	"github.com/reel/reel/internal/schema"
 	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlsource"
 )
 
 // valueEncoder writes a value that fits the column's declared type as that
 // type, and any other as what it is.
-func valueEncoder(c *sqldb.Column, o SourceOptions) sqlsource.Encoder {
-	number, text := sqlsource.Number, sqlsource.Text
+func valueEncoder(c *sqldb.Column, o SourceOptions) schema.Encoder {
+	number, text := schema.AppendNumber, schema.AppendText
 	switch c.Type {
 	case reel.TypeBoolean:
 		number = booleanAsJSON
 	case reel.TypeDecimal:
-		number = scaledEncoder(c.Scale, sqlsource.DecimalEncoder(o))
-		text = numeralEncoder(sqlsource.DecimalEncoder(o))
+		number = scaledEncoder(c.Scale, schema.NumberEncoder(o.DecimalsAsStrings))
+		text = numeralEncoder(schema.NumberEncoder(o.DecimalsAsStrings))
 	case reel.TypeTimestamp, reel.TypeTimestampTZ:
 		text = timestampEncoder(c.Type == reel.TypeTimestampTZ)
 	case reel.TypeJSON:
@@ -39,7 +40,7 @@ func valueEncoder(c *sqldb.Column, o SourceOptions) sqlsource.Encoder {
 		case textCell:
 			return text(dst, cell[1:])
 		case blobCell:
-			return sqlsource.Bytes(dst, cell[1:])
+			return schema.AppendBytes(dst, cell[1:])
 		}
 		return number(dst, cell[1:])
 	}
@@ -52,11 +53,11 @@ func booleanAsJSON(dst, number []byte) ([]byte, error) {
 	case "1":
 		return append(dst, "true"...), nil
 	}
-	return sqlsource.Number(dst, number)
+	return schema.AppendNumber(dst, number)
 }
 
 // scaledEncoder restores the zeros that SQLite drops from 19.90. It never rounds.
-func scaledEncoder(scale int, decimal sqlsource.Encoder) sqlsource.Encoder {
+func scaledEncoder(scale int, decimal schema.Encoder) schema.Encoder {
 	const longestScale = 1000
 	var padded []byte
 	return func(dst, number []byte) ([]byte, error) {
@@ -75,33 +76,30 @@ func scaledEncoder(scale int, decimal sqlsource.Encoder) sqlsource.Encoder {
 }
 
 // numeralEncoder serves decimals that are stored as text to keep their digits.
-func numeralEncoder(decimal sqlsource.Encoder) sqlsource.Encoder {
+func numeralEncoder(decimal schema.Encoder) schema.Encoder {
 	return func(dst, text []byte) ([]byte, error) {
 		if v := jsontext.Value(text); v.Kind() == '0' && v.IsValid() {
 			return decimal(dst, bytes.TrimSpace(text))
 		}
-		return sqlsource.Text(dst, text)
+		return schema.AppendText(dst, text)
 	}
 }
 
-func timestampEncoder(alwaysZoned bool) sqlsource.Encoder {
+func timestampEncoder(alwaysZoned bool) schema.Encoder {
 	return func(dst, text []byte) ([]byte, error) {
 		t, zoned, ok := units.ParseStamp(text)
 		if !ok {
-			return sqlsource.Text(dst, text)
+			return schema.AppendText(dst, text)
 		}
-		if dst = t.AppendFormat(append(dst, '"'), time.RFC3339Nano); !zoned && !alwaysZoned {
-			dst = dst[:len(dst)-len("Z")]
-		}
-		return append(dst, '"'), nil
+		return schema.AppendTimestamp(dst, t, zoned || alwaysZoned), nil
 	}
 }
 
 func documentAsJSON(dst, text []byte) ([]byte, error) {
-	if embedded, err := sqlsource.VerbatimJSON(dst, text); err == nil {
+	if embedded, err := schema.AppendVerbatimJSON(dst, text); err == nil {
 		return embedded, nil
 	}
-	return sqlsource.Text(dst, text)
+	return schema.AppendText(dst, text)
 }
 
 // A wrappedPosition holds a value whose class JSON would lose.
@@ -111,7 +109,7 @@ type wrappedPosition struct {
 }
 
 // positionEncoder keeps a value's class, since SQLite sorts by class first.
-func positionEncoder(c *sqldb.Column) sqlsource.Encoder {
+func positionEncoder(c *sqldb.Column) schema.Encoder {
 	numeric := c.Type == reel.TypeInteger || c.Type == reel.TypeFloat
 	return func(dst, cell []byte) ([]byte, error) {
 		class, value := cell[0], cell[1:]
@@ -119,11 +117,11 @@ func positionEncoder(c *sqldb.Column) sqlsource.Encoder {
 		case numeric && (class == textCell || class == blobCell):
 			return dst, fmt.Errorf("a row holds %.40q, which sorts after every number and would hide all new rows: correct that row", value)
 		case class == textCell:
-			return sqlsource.Text(dst, value)
+			return schema.AppendText(dst, value)
 		case class == integerCell:
 			return append(dst, value...), nil
 		case class == blobCell:
-			dst, err := sqlsource.Bytes(append(dst, `{"blob":`...), value)
+			dst, err := schema.AppendBytes(append(dst, `{"blob":`...), value)
 			return append(dst, '}'), err
 		case bytes.HasSuffix(value, []byte("Infinity")):
 			return fmt.Appendf(dst, `{"real":"%s"}`, value), nil
@@ -138,8 +136,7 @@ func bindPosition(s *sqlsource.Statement, position []byte) (string, error) {
 	text := string(position)
 	switch position[0] {
 	case '"':
-		unquoted, err := sqlsource.PositionText(position)
-		return s.Bind(string(unquoted)), err
+		return s.Bind(string(keyset.Unquoted(position))), nil
 	case '{':
 		var wrapped wrappedPosition
 		if err := json.Unmarshal(position, &wrapped); err != nil {

@@ -7,10 +7,8 @@ package recordform
 
 import (
 	"bytes"
-	"encoding/base64"
 	"slices"
 	"strconv"
-	"time"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -18,6 +16,7 @@ import (
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/format/jsonrow"
 	"github.com/reel/reel/internal/limit"
+	"github.com/reel/reel/internal/schema"
 )
 
 // Append appends r as one line, with its line feed.
@@ -33,7 +32,7 @@ func Append(dst []byte, r *reel.Record) []byte {
 	if r.Time.IsZero() {
 		dst = append(dst, "null"...)
 	} else {
-		dst = append(r.Time.UTC().AppendFormat(append(dst, '"'), time.RFC3339Nano), '"')
+		dst = schema.AppendTimestamp(dst, r.Time, true)
 	}
 	dst = append(appendField(append(dst, ','), "key", r.Key), ',')
 	if embeds(r.Value) {
@@ -114,8 +113,8 @@ func appendField(dst []byte, name string, data []byte) []byte {
 }
 
 func appendBase64(dst []byte, name string, data []byte) []byte {
-	dst = append(append(append(dst, '"'), name...), `_base64":"`...)
-	return append(base64.StdEncoding.AppendEncode(dst, data), '"')
+	dst, _ = schema.AppendBytes(append(append(append(dst, '"'), name...), `_base64":`...), data)
+	return dst
 }
 
 func appendQuoted[Text []byte | string](dst []byte, text Text) []byte {

@@ -39,19 +39,11 @@ func ParseStamp(text []byte) (t time.Time, zoned, ok bool) {
 	return t.UTC(), zoned, true
 }
 
-// InstantOf returns the instant at which a zone's clocks show wall. A time that
-// they show twice or skip takes the offset from before the change.
-func InstantOf(wall time.Time, zone *time.Location) time.Time {
-	if zone == nil {
-		return wall
+// ParseInstant is like [ParseStamp], but takes a time without a zone as [InstantOf] does.
+func ParseInstant(text []byte, zone *time.Location) (time.Time, bool) {
+	t, zoned, ok := ParseStamp(text)
+	if ok && !zoned {
+		t = InstantOf(t, zone)
 	}
-	offset := func(t time.Time) time.Duration {
-		_, seconds := t.In(zone).Zone()
-		return time.Duration(seconds) * time.Second
-	}
-	earlier := wall.Add(-offset(wall.Add(-24 * time.Hour)))
-	if later := wall.Add(-offset(earlier)); offset(later) == offset(earlier) {
-		return later
-	}
-	return earlier
+	return t, ok
 }

@@ -17,7 +17,6 @@ var (
 	errDuration = errors.New("write a duration with its unit, such as 500ms, 30s, 1h30m or 7d")
 	errSize     = errors.New("write a size such as 512KiB, 16MiB or 1000000")
 	errTime     = errors.New("write a time as 2026-01-09T14:05:00Z, '2026-01-09 14:05', 2026-01-09, or relative to now as -2h")
-	errWallTime = errors.New("the clocks changed then, so that time came twice or not at all: add its offset, as in 2026-10-25T02:30:00+02:00")
 )
 
 var days = regexp.MustCompile(`[0-9.]+d`)
@@ -62,23 +61,4 @@ func ParseTime(text string, now time.Time, zone *time.Location) (time.Time, erro
 		err = errTime
 	}
 	return t, err
-}
-
-// InZone returns the one instant at which zone's clocks showed wall, which is given in UTC.
-func InZone(wall time.Time, zone *time.Location) (time.Time, error) {
-	if zone == time.UTC {
-		return wall, nil
-	}
-	found := make([]time.Time, 0, 2)
-	for _, near := range []time.Time{wall.AddDate(0, 0, -1), wall.AddDate(0, 0, 1)} {
-		_, offset := near.In(zone).Zone()
-		t := wall.Add(-time.Duration(offset) * time.Second).In(zone)
-		if _, actual := t.Zone(); actual == offset {
-			found = append(found, t)
-		}
-	}
-	if len(found) == 0 || !found[0].Equal(found[len(found)-1]) {
-		return time.Time{}, errWallTime
-	}
-	return found[0], nil
 }

@@ -2,6 +2,7 @@ package sparkconn
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/reel/reel/internal/limit"
+	"github.com/reel/reel/internal/schema"
 	"github.com/reel/reel/internal/spark/sparkconn/wire"
 )
 
@@ -75,7 +77,7 @@ func (r *Row) IsNull(column int) bool {
 func (r *Row) AppendJSON(dst []byte, column int) ([]byte, error) {
 	dst, err := r.columns[column].encode(dst, r.at)
 	if err != nil {
-		return dst, refuse("column %q: %w", r.Name(column), err)
+		return dst, refuse("column %q: %w", r.Name(column), advised(err))
 	}
 	return dst, nil
 }
@@ -84,9 +86,17 @@ func (r *Row) AppendJSON(dst []byte, column int) ([]byte, error) {
 func (r *Row) AppendObject(dst []byte, n int) ([]byte, error) {
 	dst, err := appendObject(dst, r.columns[:n], r.at)
 	if err != nil {
-		return dst, refuse("column %w", err)
+		return dst, refuse("column %w", advised(err))
 	}
 	return dst, nil
+}
+
+// advised adds to an encoder's error what a query can do about it.
+func advised(err error) error {
+	if errors.Is(err, schema.ErrNotUTF8) {
+		return fmt.Errorf("%w: cast it to binary, or mend it with make_valid_utf8", err)
+	}
+	return err
 }
 
 // AppendText appends a cell as a record's key has it: its JSON, but a string without

@@ -8,6 +8,8 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/reel/reel/internal/schema"
 )
 
 // An encoder appends the JSON of one of the cells that it was made for.
@@ -16,7 +18,7 @@ type encoder func(dst []byte, i int) ([]byte, error)
 func members(fields []arrow.Field, cells func(int) arrow.Array, quoteDecimals bool) ([]member, error) {
 	all := make([]member, len(fields))
 	for i, field := range fields {
-		label, err := appendString(nil, field.Name)
+		label, err := schema.AppendString(nil, field.Name)
 		all[i] = member{name: field.Name, label: append(label, ':'), cells: cells(i)}
 		if err == nil {
 			all[i].encode, err = newEncoder(all[i].cells, quoteDecimals)
@@ -97,18 +99,18 @@ func scalarEncoder(cells arrow.Array, quoteDecimals bool) encoder {
 	case *array.Boolean:
 		return func(dst []byte, i int) ([]byte, error) { return strconv.AppendBool(dst, a.Value(i)), nil }
 	case *array.Float32:
-		return func(dst []byte, i int) ([]byte, error) { return appendFloat(dst, float64(a.Value(i)), 32), nil }
+		return func(dst []byte, i int) ([]byte, error) { return schema.AppendFloat(dst, float64(a.Value(i)), 32), nil }
 	case *array.Float64:
-		return func(dst []byte, i int) ([]byte, error) { return appendFloat(dst, a.Value(i), 64), nil }
+		return func(dst []byte, i int) ([]byte, error) { return schema.AppendFloat(dst, a.Value(i), 64), nil }
 	case *array.Decimal128:
 		scale := int(a.DataType().(*arrow.Decimal128Type).Scale)
 		return func(dst []byte, i int) ([]byte, error) {
 			return appendDecimal(dst, a.Value(i), scale, quoteDecimals), nil
 		}
 	case interface{ Value(int) string }:
-		return func(dst []byte, i int) ([]byte, error) { return appendString(dst, a.Value(i)) }
+		return func(dst []byte, i int) ([]byte, error) { return schema.AppendString(dst, a.Value(i)) }
 	case blobs:
-		return func(dst []byte, i int) ([]byte, error) { return appendBytes(dst, a.Value(i)), nil }
+		return func(dst []byte, i int) ([]byte, error) { return schema.AppendBytes(dst, a.Value(i)) }
 	}
 	return timeEncoder(cells)
 }
@@ -117,17 +119,17 @@ func timeEncoder(cells arrow.Array) encoder {
 	switch a := cells.(type) {
 	case *array.Date32:
 		return func(dst []byte, i int) ([]byte, error) {
-			return appendTime(dst, dayOf(int32(a.Value(i))), time.DateOnly), nil
+			return schema.AppendTime(dst, dayOf(int32(a.Value(i))), time.DateOnly), nil
 		}
 	case *array.Timestamp:
 		t := a.DataType().(*arrow.TimestampType)
 		return func(dst []byte, i int) ([]byte, error) {
-			return appendTimestamp(dst, a.Value(i).ToTime(t.Unit), t.TimeZone != ""), nil
+			return schema.AppendTimestamp(dst, a.Value(i).ToTime(t.Unit), t.TimeZone != ""), nil
 		}
 	case *array.Time64:
 		unit := a.DataType().(*arrow.Time64Type).Unit
 		return func(dst []byte, i int) ([]byte, error) {
-			return appendTime(dst, a.Value(i).ToTime(unit), timeOfDay), nil
+			return schema.AppendTime(dst, a.Value(i).ToTime(unit), schema.TimeOfDay), nil
 		}
 	case *array.Duration:
 		perSecond := int64(time.Second / a.DataType().(*arrow.DurationType).Unit.Multiplier())
@@ -167,7 +169,7 @@ func listEncoder(a array.ListLike, quoteDecimals bool) (encoder, error) {
 	return sequence(a, '[', ']', element), err
 }
 
-// mapEncoder writes an object. A key that is no string in JSON is named by its JSON.
+// mapEncoder writes an object.
 func mapEncoder(a *array.Map, quoteDecimals bool) (encoder, error) {
 	key, keyErr := newEncoder(a.Keys(), quoteDecimals)
 	value, valueErr := newEncoder(a.Items(), quoteDecimals)
@@ -176,12 +178,7 @@ func mapEncoder(a *array.Map, quoteDecimals bool) (encoder, error) {
 		if name, err = key(name[:0], i); err != nil {
 			return dst, err
 		}
-		if name[0] == '"' {
-			dst = append(dst, name...)
-		} else if dst, err = appendString(dst, name); err != nil {
-			return dst, err
-		}
-		return value(append(dst, ':'), i)
+		return value(schema.AppendMapKey(dst, name), i)
 	}), errors.Join(keyErr, valueErr)
 }
 

@@ -2,7 +2,6 @@ package sparkconn
 
 import (
 	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"math"
@@ -14,6 +13,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
 
 	"github.com/reel/reel/internal/limit"
+	"github.com/reel/reel/internal/schema"
 )
 
 var errVariant = errors.New("the variant is malformed")
@@ -35,9 +35,9 @@ func variantEncoder(a *array.Struct, fields []arrow.Field, quoteDecimals bool) e
 	}
 }
 
-// A variant reads Parquet's variant encoding. The reader in arrow-go allocates for
-// each value, and brings much of Parquet with it. The bytes come unchecked from
-// users' files, so every read is bounded; the first flaw stays in err.
+// A variant reads Parquet's variant encoding. The bytes come unchecked from users'
+// files, so every read is bounded; the first flaw stays in err. The reader in arrow-go
+// would panic on some, and allocates for each value.
 type variant struct {
 	metadata      []byte
 	quoteDecimals bool
@@ -76,13 +76,15 @@ func (v *variant) name(id int) []byte {
 	return v.slice(v.metadata, 1+(count+2)*size+start, end-start)
 }
 
-func (v *variant) text(dst, text []byte) []byte {
-	dst, err := appendString(dst, text)
-	if err != nil {
+// checked takes what an encoder returns, and notes its error.
+func (v *variant) checked(dst []byte, err error) []byte {
+	if v.err == nil {
 		v.err = err
 	}
 	return dst
 }
+
+func (v *variant) text(dst, text []byte) []byte { return v.checked(schema.AppendText(dst, text)) }
 
 func (v *variant) append(dst, value []byte, depth int) []byte {
 	const primitive, shortString, object = 0, 1, 2
@@ -158,9 +160,9 @@ func (v *variant) primitive(dst []byte, kind int, body []byte) []byte {
 	case variantInt8, variantInt16, variantInt32, variantInt64:
 		return strconv.AppendInt(dst, v.signed(body, 0, 1<<(kind-variantInt8)), 10)
 	case variantFloat:
-		return appendFloat(dst, float64(math.Float32frombits(uint32(v.unsigned(body, 0, 4)))), 32)
+		return schema.AppendFloat(dst, float64(math.Float32frombits(uint32(v.unsigned(body, 0, 4)))), 32)
 	case variantDouble:
-		return appendFloat(dst, math.Float64frombits(v.unsigned(body, 0, 8)), 64)
+		return schema.AppendFloat(dst, math.Float64frombits(v.unsigned(body, 0, 8)), 64)
 	case variantDecimal4, variantDecimal8:
 		n := decimal128.FromI64(v.signed(body, 1, 4<<(kind-variantDecimal4)))
 		return appendDecimal(dst, n, v.index(body, 0, 1), v.quoteDecimals)
@@ -168,23 +170,19 @@ func (v *variant) primitive(dst []byte, kind int, body []byte) []byte {
 		n := decimal128.New(v.signed(body, 9, 8), v.unsigned(body, 1, 8))
 		return appendDecimal(dst, n, v.index(body, 0, 1), v.quoteDecimals)
 	case variantDate:
-		return appendTime(dst, dayOf(int32(v.signed(body, 0, 4))), time.DateOnly)
+		return schema.AppendTime(dst, dayOf(int32(v.signed(body, 0, 4))), time.DateOnly)
 	case variantTimestamp, variantTimestampNTZ:
-		return appendTimestamp(dst, time.UnixMicro(v.signed(body, 0, 8)).UTC(), kind == variantTimestamp)
+		return schema.AppendTimestamp(dst, time.UnixMicro(v.signed(body, 0, 8)).UTC(), kind == variantTimestamp)
 	case variantNanos, variantNanosNTZ:
-		return appendTimestamp(dst, time.Unix(0, v.signed(body, 0, 8)).UTC(), kind == variantNanos)
+		return schema.AppendTimestamp(dst, time.Unix(0, v.signed(body, 0, 8)).UTC(), kind == variantNanos)
 	case variantTime:
-		return appendTime(dst, time.UnixMicro(v.signed(body, 0, 8)).UTC(), timeOfDay)
+		return schema.AppendTime(dst, time.UnixMicro(v.signed(body, 0, 8)).UTC(), schema.TimeOfDay)
 	case variantBinary:
-		return appendBytes(dst, v.slice(body, 4, v.index(body, 0, 4)))
+		return v.checked(schema.AppendBytes(dst, v.slice(body, 4, v.index(body, 0, 4))))
 	case variantString:
 		return v.text(dst, v.slice(body, 4, v.index(body, 0, 4)))
 	case variantUUID:
-		dst = hex.AppendEncode(append(dst, '"'), v.slice(body, 0, 4))
-		for _, group := range [...][2]int{{4, 2}, {6, 2}, {8, 2}, {10, 6}} {
-			dst = hex.AppendEncode(append(dst, '-'), v.slice(body, group[0], group[1]))
-		}
-		return append(dst, '"')
+		return v.checked(schema.AppendUUID(dst, v.slice(body, 0, 16)))
 	}
 	v.err = errVariant
 	return dst

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cursor/keyset"
 )
 
 // bottom is the safe end in descending order. Late commits happen where such a
@@ -54,5 +55,5 @@ func (s *source) fencedStart(ctx context.Context, r rows, from reel.Position) (r
 	if above, err := r.countSpan(ctx, span{from: from, until: top, limit: 1}); err != nil || above == 0 {
 		return from, err
 	}
-	return justBefore(top), nil
+	return keyset.Before.On(top), nil
 }

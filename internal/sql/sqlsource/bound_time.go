@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cursor/keyset"
 	"github.com/reel/reel/internal/format/units"
 )
 
@@ -30,11 +31,10 @@ func (l *layout) stampOf(position reel.Position) stamp {
 	if position == "" {
 		return s
 	}
-	if values, err := l.split(position); err == nil {
-		if text, err := PositionText(values[0]); err == nil {
-			s.text = string(text)
-			s.at, s.zoned, s.valid = units.ParseStamp(text)
-		}
+	if e, err := l.split(position); err == nil {
+		text := keyset.Unquoted(e.Values[0])
+		s.text = string(text)
+		s.at, s.zoned, s.valid = units.ParseStamp(text)
 	}
 	switch {
 	case !s.valid && l.lead().Type == reel.TypeDate, s.valid && len(s.text) == len(time.DateOnly):
@@ -77,9 +77,9 @@ func (p *plan) closedTime(ctx context.Context, r rows, newest stamp, lag time.Du
 	}
 	// A server may round the present up to the next second. What lies beyond is
 	// dated in the future, and must not carry the position there.
-	present := highestWallUntil(now).Truncate(time.Second).Add(time.Second)
+	present := units.HighestWallUntil(now).Truncate(time.Second).Add(time.Second)
 	if newest.tick == day {
-		present = highestWallUntil(now).Truncate(day)
+		present = units.HighestWallUntil(now).Truncate(day)
 	}
 	if !newest.valid || newest.at.After(present) {
 		position, err := r.highestUntil(ctx, newest.spell(present))
@@ -90,11 +90,11 @@ func (p *plan) closedTime(ctx context.Context, r rows, newest stamp, lag time.Du
 	var w waiter
 	defer w.end()
 	for {
-		open := lowestWallFrom(now.Add(-p.Margin - lag)).Truncate(newest.tick)
+		open := units.LowestWallFrom(now.Add(-p.Margin - lag)).Truncate(newest.tick)
 		if newest.at.Before(open) {
 			return newest.position, nil
 		}
-		wait := max(newest.at.Add(newest.tick).Sub(lowestWallFrom(now.Add(-p.Margin-lag))), time.Millisecond)
+		wait := max(newest.at.Add(newest.tick).Sub(units.LowestWallFrom(now.Add(-p.Margin-lag))), time.Millisecond)
 		if asked != nil && time.Since(began)+wait > asked.patience+p.Margin {
 			return r.highestUntil(ctx, newest.spell(open.Add(-newest.tick)))
 		}

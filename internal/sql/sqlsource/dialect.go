@@ -7,6 +7,7 @@ import (
 	"database/sql"
 	"regexp"
 
+	"github.com/reel/reel/internal/schema"
 	"github.com/reel/reel/internal/sql/sqldb"
 )
 
@@ -50,18 +51,15 @@ type Dialect struct {
 	Query func(ctx context.Context, conn *sql.Conn, s *Statement, visit func(cells [][]byte) error) error
 }
 
-// An Encoder appends the JSON for a cell that is not NULL.
-type Encoder func(dst, cell []byte) ([]byte, error)
-
 // A Field says how to read one column and, if it is in the cursor, how to page by it.
 type Field struct {
 	// Select is the expression for the value, and Encode writes its cell.
 	Select string
-	Encode Encoder
+	Encode schema.Encoder
 	// Order is the expression to sort and compare by. Place is the expression
 	// that selects it without loss, and Position writes that cell.
 	Order, Place string
-	Position     Encoder
+	Position     schema.Encoder
 	// Operand turns what Position wrote into an expression to compare Order with.
 	Operand func(s *Statement, position []byte) (string, error)
 }

@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cursor/keyset"
 )
 
 // crowdedLimit is how long statements may overlap on a table before reel stops
@@ -70,12 +70,12 @@ func (l *layout) leadingInteger(position reel.Position) (int64, bool) {
 	if position == "" {
 		return 0, true
 	}
-	values, err := l.split(position)
+	e, err := l.split(position)
 	if err != nil {
 		return 0, false
 	}
-	n, err := strconv.ParseInt(string(values[0]), 10, 64)
-	if strings.HasPrefix(string(position), beforeMark) {
+	n, err := strconv.ParseInt(string(e.Values[0]), 10, 64)
+	if e.Mark == keyset.Before {
 		n--
 	}
 	return n, err == nil

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/schema"
 	"github.com/reel/reel/internal/sql/sqldb"
 )
 
@@ -49,7 +50,7 @@ func newLayout(d *Dialect, t *sqldb.Table, q *query, o Options) (*layout, error)
 	opening := byte('{')
 	for i := range t.Columns {
 		c := &t.Columns[i]
-		label, err := Text([]byte{opening}, []byte(c.Name))
+		label, err := schema.AppendString([]byte{opening}, c.Name)
 		if err != nil {
 			return nil, refuse("%s, name of column %q: %w", t.Label(), c.Name, err)
 		}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cursor/keyset"
 	"github.com/reel/reel/internal/format/units"
 )
 
@@ -102,11 +103,11 @@ func (l *layout) magnitude(position reel.Position) float64 {
 	if position == "" {
 		return math.NaN()
 	}
-	values, err := l.split(position)
+	e, err := l.split(position)
 	if err != nil {
 		return math.NaN()
 	}
-	text, _ := PositionText(values[0]) // split has checked it
+	text := keyset.Unquoted(e.Values[0])
 	if t, _, ok := units.ParseStamp(text); ok {
 		return float64(t.UnixMicro())
 	}

@@ -73,7 +73,7 @@ func hasLimit(tokens []token) bool {
 	// OFFSET is also a name in some servers; as a clause it has a number.
 	offset := phrase(tokens, "offset") + 1
 	return phrase(tokens, "limit") >= 0 || phrase(tokens, "fetch", "first") >= 0 || phrase(tokens, "fetch", "next") >= 0 ||
-		offset > 0 && offset < len(tokens) && isDigit(tokens[offset].text[0])
+		offset > 0 && offset < len(tokens) && strings.IndexAny(tokens[offset].text, "0123456789") == 0
 }
 
 func writes(tokens []token) bool {

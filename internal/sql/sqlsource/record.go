@@ -113,10 +113,8 @@ func (r *recorder) makeTime() (time.Time, error) {
 		return r.readAt, nil
 	}
 	text := bytes.Trim(r.json(r.time), `"`)
-	if t, zoned, ok := units.ParseStamp(text); zoned {
+	if t, ok := units.ParseInstant(text, r.zone); ok {
 		return t, nil
-	} else if ok {
-		return units.InstantOf(t, r.zone), nil
 	}
 	const yearDigits = 4
 	if bytes.HasSuffix(text, []byte("infinity")) || bytes.HasSuffix(text, []byte(" BC")) ||

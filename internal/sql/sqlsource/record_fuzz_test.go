@@ -12,7 +12,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cursor/keyset"
 	"github.com/reel/reel/internal/format/units"
+	"github.com/reel/reel/internal/schema"
 	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/test/testenv/jsongen"
 )
@@ -24,7 +26,10 @@ func FuzzRow(f *testing.F) {
 	f.Fuzz(func(t *testing.T, name string, id int64, text, blob, document []byte) {
 		name = "_" + strings.ToValidUTF8(name, "")
 		text, blob, document = append([]byte{}, text...), append([]byte{}, blob...), append([]byte{}, document...) // nil is NULL
-		encoders := map[string]Encoder{"id": Number, name: Text, "blob": Bytes, "json": JSON, "verbatim": VerbatimJSON, "null": Text}
+		encoders := map[string]schema.Encoder{
+			"id": schema.AppendNumber, name: schema.AppendText, "blob": schema.AppendBytes,
+			"json": schema.AppendJSON, "verbatim": schema.AppendVerbatimJSON, "null": schema.AppendText,
+		}
 		table := &sqldb.Table{PrimaryKey: []string{name, "id"}}
 		for _, name := range []string{"id", name, "blob", "json", "verbatim", "null"} {
 			table.Columns = append(table.Columns, sqldb.Column{Column: reel.Column{Name: name}})
@@ -48,11 +53,12 @@ func FuzzRow(f *testing.F) {
 			t.Fatalf("got the key %s and the value %s, want %q", record.Key, record.Value, want)
 		}
 		position, _ := l.position([][]byte{text, digits})
-		values, err := l.split(position)
+		e, err := l.split(position)
+		values := e.Values
 		if err != nil || len(values) != 2 {
 			t.Fatalf("the position %s has the values %q, %v", position, values, err)
 		}
-		if back, err := PositionText(values[0]); err != nil || !bytes.Equal(back, text) || !bytes.Equal(values[1], digits) {
+		if !bytes.Equal(keyset.Unquoted(values[0]), text) || !bytes.Equal(values[1], digits) {
 			t.Fatalf("the position %s has the values %q, %v", position, values, err)
 		}
 	})

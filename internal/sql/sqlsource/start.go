@@ -3,7 +3,6 @@ package sqlsource
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -11,27 +10,11 @@ import (
 	"time"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cursor/keyset"
 	"github.com/reel/reel/internal/format/units"
+	"github.com/reel/reel/internal/schema"
 	"github.com/reel/reel/internal/sql/sqldb"
 )
-
-// beforeMark opens a position that lies just before the rows with its values.
-// Any other position lies just after them.
-const beforeMark = `{"before":`
-
-func justBefore(p reel.Position) reel.Position { return beforeMark + p + "}" }
-
-// joinPosition is the inverse of split.
-func (l *layout) joinPosition(values []json.RawMessage) reel.Position {
-	if len(l.cursor) == 1 {
-		return reel.Position(values[0])
-	}
-	var text []byte
-	for _, value := range values {
-		text = append(append(text, ','), value...)
-	}
-	return reel.Position("[" + string(text[1:]) + "]")
-}
 
 // start returns where a new pipeline begins, and the setting that says so.
 func (r rows) start(ctx context.Context, o Options) (position reel.Position, setting string, err error) {
@@ -46,23 +29,24 @@ func (r rows) start(ctx context.Context, o Options) (position reel.Position, set
 	if len(texts) > len(r.cursor) {
 		return "", "", refuse("%s has %d values, and the cursor is only %s: give at most one for each", name, len(texts), strings.Join(r.cursorNames(), ", "))
 	}
-	samples := make([]json.RawMessage, len(r.cursor))
+	samples := make([][]byte, len(r.cursor))
 	if r.dialect.TimesAsText {
 		if end, err := r.highest(ctx); err != nil {
 			return "", "", err
 		} else if end != "" {
-			samples, _ = r.split(end) // it was just made
+			e, _ := r.split(end) // it was just made
+			samples = e.Values
 		}
 	}
-	values := make([]json.RawMessage, len(texts))
+	values := make([][]byte, len(texts))
 	for place, text := range texts {
 		c := &r.table.Columns[r.cursor[place]]
 		if values[place], err = r.startValue(c, text, samples[place]); err != nil {
 			return "", "", refuse("%s: %q does not fit cursor %q (%s): %w", name, text, c.Name, c.Declared, err)
 		}
 	}
-	if position = r.joinPosition(values); name == "start" {
-		position = justBefore(position)
+	if position = r.join(values); name == "start" {
+		position = keyset.Before.On(position)
 	}
 	// The server has the last word on the values, and says it without reading a row.
 	probe := &Statement{dialect: r.dialect.Dialect}
@@ -85,7 +69,7 @@ var (
 
 // startValue turns a user's text into part of a position. Where the server
 // compares times as text, sample is a value whose spelling the result takes.
-func (l *layout) startValue(c *sqldb.Column, text string, sample json.RawMessage) (json.RawMessage, error) {
+func (l *layout) startValue(c *sqldb.Column, text string, sample []byte) ([]byte, error) {
 	number := strings.ToLower(strings.TrimSpace(text))
 	t, zoned, isDated := units.ParseStamp([]byte(strings.TrimSpace(text)))
 	spelling := spelledTime.FindSubmatch(sample)
@@ -96,11 +80,11 @@ func (l *layout) startValue(c *sqldb.Column, text string, sample json.RawMessage
 		if !numeral.MatchString(number) {
 			return nil, errors.New("write a number")
 		}
-		return json.RawMessage(number), nil
+		return []byte(number), nil
 	case !isDated && (isTime(c.Type) || spelling != nil && c.Declared == ""):
 		return nil, errors.New("write a time like 2021-01-01 or 2021-01-01T09:30:00Z")
 	case !isDated, spelling == nil && (l.dialect.TimesAsText && sample != nil || !isTime(c.Type)):
-		return Text(nil, []byte(text))
+		return schema.AppendString(nil, text)
 	}
 	separator, fraction, mark := " ", "", ""
 	dateOnly := c.Type == reel.TypeDate
@@ -113,12 +97,12 @@ func (l *layout) startValue(c *sqldb.Column, text string, sample json.RawMessage
 	} else if !inUTC && zoned {
 		t = t.In(cmp.Or(l.zone, time.UTC))
 	}
-	clock := t.Format("15:04:05.999999999")
+	clock := t.Format(schema.TimeOfDay)
 	switch {
 	case dateOnly && clock != "00:00:00":
 		return nil, errors.New("write a date without a time")
 	case dateOnly:
-		return Text(nil, []byte(t.Format(time.DateOnly)))
+		return schema.AppendString(nil, t.Format(time.DateOnly))
 	case t.Nanosecond()%1000 != 0 && !l.dialect.TimesAsText:
 		return nil, errors.New("write at most six digits after the seconds")
 	case spelling != nil && spelling[2] == nil:
@@ -126,5 +110,5 @@ func (l *layout) startValue(c *sqldb.Column, text string, sample json.RawMessage
 	case len(clock) < len(time.TimeOnly)+len(fraction):
 		clock = t.Format("15:04:05." + strings.Repeat("0", min(9, len(fraction)-1)))
 	}
-	return Text(nil, []byte(t.Format(time.DateOnly)+separator+clock+mark))
+	return schema.AppendString(nil, t.Format(time.DateOnly)+separator+clock+mark)
 }

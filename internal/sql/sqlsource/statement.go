@@ -1,13 +1,13 @@
 package sqlsource
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cursor/keyset"
 	"github.com/reel/reel/internal/sql/sqldb"
 )
 
@@ -114,10 +114,11 @@ var (
 // has columns stands for all the rows that start with them. "=" compares the
 // fixed columns, and the other operators the rest.
 func (l *layout) compare(s *Statement, operator string, position reel.Position) (string, error) {
-	values, err := l.split(position)
+	e, err := l.split(position)
 	if err != nil {
 		return "", err
 	}
+	values := e.Values
 	column := func(place int) string { return l.fields[l.cursor[place]].Order }
 	// Each use makes its own operand, since a placeholder may be used only once.
 	operand := func(place int) string {
@@ -125,7 +126,7 @@ func (l *layout) compare(s *Statement, operator string, position reel.Position) 
 		err = errors.Join(err, failure)
 		return text
 	}
-	if strings.HasPrefix(string(position), beforeMark) {
+	if e.Mark == keyset.Before {
 		operator = justBeforeOperators[operator]
 	}
 	if l.descending {
@@ -151,35 +152,27 @@ func (l *layout) compare(s *Statement, operator string, position reel.Position) 
 	return text, err
 }
 
-// position spells the cursor's cells: one value, or an array of several.
-func (l *layout) position(cells [][]byte) (reel.Position, error) {
-	var text []byte
+// position spells the cursor's cells.
+func (l *layout) position(cells [][]byte) (_ reel.Position, err error) {
+	values := make([][]byte, len(l.cursor))
 	for place, i := range l.cursor {
-		var err error
-		if text, err = l.fields[i].Position(append(text, ','), cells[place]); err != nil {
+		if values[place], err = l.fields[i].Position(nil, cells[place]); err != nil {
 			return "", refuse("cursor %q: %w", l.columns[i].Name, err)
 		}
 	}
-	if len(l.cursor) == 1 {
-		return reel.Position(text[1:]), nil
-	}
-	return reel.Position("[" + string(text[1:]) + "]"), nil
+	return l.join(values), nil
 }
 
-func (l *layout) split(position reel.Position) ([]json.RawMessage, error) {
-	text := string(position)
-	if inner, ok := strings.CutPrefix(text, beforeMark); ok {
-		text = strings.TrimSuffix(inner, "}")
+// join returns the position after the rows that start with these values.
+func (l *layout) join(values [][]byte) reel.Position {
+	return keyset.Envelope{Values: values, Array: len(l.cursor) > 1}.Position()
+}
+
+// split takes apart a position, which has at least one value.
+func (l *layout) split(position reel.Position) (keyset.Envelope, error) {
+	e, err := keyset.ParseEnvelope(position, keyset.Before)
+	if err == nil && (len(e.Values) == 0 || len(e.Values) > len(l.cursor)) {
+		return keyset.Envelope{}, fmt.Errorf("it has %d values", len(e.Values))
 	}
-	if !strings.HasPrefix(text, "[") {
-		text = "[" + text + "]"
-	}
-	var values []json.RawMessage
-	if err := json.Unmarshal([]byte(text), &values); err != nil {
-		return nil, err
-	}
-	if len(values) == 0 || len(values) > len(l.cursor) {
-		return nil, fmt.Errorf("it has %d values", len(values))
-	}
-	return values, nil
+	return e, err
 }

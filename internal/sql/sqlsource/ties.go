@@ -17,7 +17,7 @@ func (r rows) Shared(a, b reel.Position) (n int) {
 	}
 	these, _ := r.split(a) // both have been through a statement
 	those, _ := r.split(b)
-	for n < min(len(these), len(those), len(r.cursor)-1) && bytes.Equal(these[n], those[n]) {
+	for n < min(len(these.Values), len(those.Values), len(r.cursor)-1) && bytes.Equal(these.Values[n], those.Values[n]) {
 		n++
 	}
 	return n
@@ -31,12 +31,12 @@ func (r rows) Sharing(n int) keyset.Keyset {
 }
 
 func (r rows) TieEnd(ctx context.Context, at, until reel.Position, shared, least int) (reel.Position, error) {
-	values, err := r.split(at)
+	e, err := r.split(at)
 	if err != nil {
 		return "", err
 	}
-	all := r.joinPosition(values[:shared])
-	if n, err := r.countSpan(ctx, span{from: justBefore(all), until: all, limit: least}); err != nil || n < int64(least) {
+	all := r.join(e.Values[:shared])
+	if n, err := r.countSpan(ctx, span{from: keyset.Before.On(all), until: all, limit: least}); err != nil || n < int64(least) {
 		return "", err
 	}
 	last, err := r.first(ctx, span{from: at, until: all, backwards: true})

@@ -1,7 +1,6 @@
 package sqlsource_test
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"math/big"
@@ -10,58 +9,11 @@ import (
 	"strings"
 	"testing"
 	"time"
-	"unicode/utf8"
 
 	"pgregory.net/rapid"
-
-	"github.com/reel/reel/internal/sql/sqlsource"
-	"github.com/reel/reel/internal/test/testenv/jsongen"
 )
 
 var awkwardText = rapid.StringOfN(rapid.OneOf(rapid.RuneFrom([]rune("\"\\'/<&,{} \t\r\n\x01\x7f\u2028\ufffd😀")), rapid.Rune()), 0, 12, -1)
-
-// damaged leaves about half of its texts whole.
-func damaged(texts *rapid.Generator[string]) *rapid.Generator[[]byte] {
-	return rapid.Custom(func(t *rapid.T) []byte {
-		text := []byte(texts.Draw(t, "text"))
-		if len(text) > 0 && rapid.Bool().Draw(t, "damage") {
-			text[rapid.IntRange(0, len(text)-1).Draw(t, "at")] = rapid.Byte().Draw(t, "byte")
-		}
-		return text
-	})
-}
-
-func TestTextAgreesWithEncodingJSON(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		cell := damaged(awkwardText).Draw(t, "cell")
-		encoded, err := sqlsource.Text(nil, cell)
-		if (err == nil) != utf8.Valid(cell) {
-			t.Fatalf("got error %v", err)
-		}
-		var back string
-		if err == nil && (json.Unmarshal(encoded, &back) != nil || back != string(cell)) {
-			t.Fatalf("%s reads back as %q", encoded, back)
-		}
-	})
-}
-
-func TestEmbeddedJSONAgreesWithEncodingJSON(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		cell := damaged(jsongen.Value(3)).Draw(t, "cell")
-		var want bytes.Buffer
-		valid := json.Compact(&want, cell) == nil && utf8.Valid(cell)
-		for _, encode := range []sqlsource.Encoder{sqlsource.JSON, sqlsource.VerbatimJSON} {
-			encoded, err := encode(nil, cell)
-			if (err == nil) != valid {
-				t.Fatalf("got error %v", err)
-			}
-			var got bytes.Buffer
-			if valid && (json.Compact(&got, encoded) != nil || got.String() != want.String() || bytes.ContainsAny(encoded, "\r\n")) {
-				t.Fatalf("got %s, want %s on one line", encoded, &want)
-			}
-		}
-	})
-}
 
 // TestRowsAgreeWithTheServersJSON draws rows from fixed seeds, and has the server write each as JSON too.
 func TestRowsAgreeWithTheServersJSON(t *testing.T) {
