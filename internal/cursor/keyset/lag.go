@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/format/units"
 	"github.com/reel/reel/internal/pause"
 	"github.com/reel/reel/internal/pulse"
 )
@@ -61,8 +62,9 @@ func (s *source) follow(ctx context.Context, p Partition, r reel.Range, b *reel.
 // at midnight is taken for a date, which lasts its whole day.
 func (s *source) closes(at time.Time) time.Time {
 	for _, zone := range [...]*time.Location{cmp.Or(s.options.Timezone, time.UTC), time.UTC} {
-		if year, month, day := at.In(zone).Date(); at.Equal(time.Date(year, month, day, 0, 0, 0, 0, zone)) {
-			return time.Date(year, month, day+1, 0, 0, 0, 0, zone)
+		year, month, day := at.In(zone).Date()
+		if midnight := time.Date(year, month, day, 0, 0, 0, 0, time.UTC); at.Equal(units.InstantOf(midnight, zone)) {
+			return units.InstantOf(midnight.AddDate(0, 0, 1), zone)
 		}
 	}
 	return at.Truncate(tick).Add(tick)
