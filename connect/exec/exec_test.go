@@ -49,6 +49,7 @@ func rows(n int) *reel.Batch {
 }
 
 func TestEchoChangesNothing(t *testing.T) {
+	t.Parallel()
 	in := rows(0)
 	for range 3000 { // far more than a pipe holds
 		for _, value := range [][]byte{nil, {}, []byte("null"), []byte("é\n"), []byte(`"a"`), {0xff}, []byte("[1]")} {
@@ -90,6 +91,7 @@ func TestFailures(t *testing.T) {
 
 // The child holds a named pipe open, so its end shows as the pipe's.
 func TestTimeoutKillsChildren(t *testing.T) {
+	t.Parallel()
 	tr := newTransform(t, "sh", "-c", `echo stuck >&2; sleep 600 >alive & wait`)
 	tr.Timeout = 2 * time.Second
 	alive := filepath.Join(tr.Dir, "alive")
@@ -149,6 +151,7 @@ func TestFindingTheProgram(t *testing.T) {
 }
 
 func TestConformance(t *testing.T) {
+	t.Parallel()
 	reeltest.Sink(t, func(t *testing.T) reeltest.SinkFixture {
 		dir := t.TempDir()
 		return reeltest.SinkFixture{

@@ -82,8 +82,10 @@ func idsIn(t *testing.T, text, format string) (ids []int64) {
 }
 
 func TestConformance(t *testing.T) {
+	t.Parallel()
 	for format, unstorable := range map[string]*reel.Record{formatJSONL: nil, formatCSV: {Value: []byte("[1]")}} {
 		t.Run(format, func(t *testing.T) {
+			t.Parallel()
 			reeltest.Sink(t, func(t *testing.T) reeltest.SinkFixture {
 				dir := filepath.Join(t.TempDir(), "new", "out")
 				return reeltest.SinkFixture{Unstorable: unstorable, Open: func() reel.Sink { return open(t, dir, format) },
@@ -129,6 +131,7 @@ func resolve(t *testing.T, s *sink, step int64, committed bool) {
 }
 
 func TestCrash(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		b     *reel.Batch
 		after []string
@@ -155,6 +158,7 @@ func TestCrash(t *testing.T) {
 }
 
 func TestPausedWriterChangesNothing(t *testing.T) {
+	t.Parallel()
 	for name, late := range map[string]*reel.Batch{"step": batch(2, 0, "2"), "redo": batch(2, 1, "2"), "empty redo": batch(2, 1)} {
 		for _, undo := range []bool{false, true} {
 			t.Run(fmt.Sprint(name, " undo ", undo), func(t *testing.T) {

@@ -99,6 +99,7 @@ func (w *walk) findsChange(until reel.Position) {
 }
 
 func TestSourceConformance(t *testing.T) {
+	t.Parallel()
 	const csvRow, jsonRow = "%d;\"two\r\nlines\";2020-01-01 10:%02d\r\n", `{"id":%d,"at":"2020-01-01T10:%02d:00Z"}` + "\n\n"
 	for name, c := range map[string]struct {
 		head, row string
@@ -153,6 +154,7 @@ func TestStoredPositions(t *testing.T) {
 
 // However the writer's bytes are cut and wherever the reader restarts, each row comes once and whole.
 func TestGrowthInAnyPieces(t *testing.T) {
+	t.Parallel()
 	const text = "Title\r\nid,v\r\n1,\"a\r\n\r\n\"\"é\"\r\n\r\n22,b\n,\n333,c\n"
 	want := fmt.Sprint([]string{`{"id":1,"v":"a\n\n\"é"}`, `{"id":22,"v":"b"}`, `{"id":333,"v":"c"}`})
 	forms := []string{text, utf16("\ufeff" + text), zipped(text[:20]) + zipped(text[20:])}

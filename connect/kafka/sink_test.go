@@ -106,6 +106,7 @@ func TestOpenTransactionHoldsNobodyUp(t *testing.T) {
 }
 
 func TestFencedWriterStaysFenced(t *testing.T) {
+	t.Parallel()
 	b := realBroker(t)
 	topic := b.topic(1)
 	stale, m := b.begun(topic, SinkOptions{})
@@ -200,6 +201,7 @@ func TestSizeLimit(t *testing.T) {
 }
 
 func TestLimitLoweredWhileRunning(t *testing.T) {
+	t.Parallel()
 	b := realBroker(t)
 	topic := b.topic(1)
 	s, m := b.begun(topic, SinkOptions{})
@@ -223,6 +225,7 @@ func TestLimitLoweredWhileRunning(t *testing.T) {
 }
 
 func TestRecordsThatTheTopicRefuses(t *testing.T) {
+	t.Parallel()
 	b := realBroker(t)
 	s, m := b.begun(b.configured("cleanup.policy", "compact", "message.timestamp.after.max.ms", "3600000"), SinkOptions{})
 	key := []byte("k")

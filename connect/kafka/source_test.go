@@ -97,6 +97,7 @@ func TestAnyRangeOfInterleavedTransactions(t *testing.T) {
 }
 
 func TestCompactedTail(t *testing.T) {
+	t.Parallel()
 	url, cluster := testenv.FakeKafka(t)
 	b := broker{t, url, true}
 	topic := b.configured("cleanup.policy", "compact")
@@ -127,6 +128,7 @@ func sendNothing(cluster *kfake.Cluster, end int64) {
 }
 
 func TestEmptyResponseSkipsNothing(t *testing.T) {
+	t.Parallel()
 	url, cluster := testenv.FakeKafka(t)
 	b := broker{t, url, true}
 	topic := b.topic(1)
@@ -136,6 +138,7 @@ func TestEmptyResponseSkipsNothing(t *testing.T) {
 }
 
 func TestLeadersMoveAmongBrokers(t *testing.T) {
+	t.Parallel()
 	url, cluster := testenv.FakeKafka(t, kfake.NumBrokers(3))
 	b := broker{t, url, true}
 	first, second := b.topic(6), b.topic(1)
@@ -152,6 +155,7 @@ func TestLeadersMoveAmongBrokers(t *testing.T) {
 }
 
 func TestGapsMakeFewEmptySteps(t *testing.T) {
+	t.Parallel()
 	b := fakeBroker(t)
 	topic := b.topic(1)
 	s, want, steps := b.source(topic, SourceOptions{}), span(topic+"/0", "0", ""), 0
@@ -260,6 +264,7 @@ func TestPositionsOutsideTheLog(t *testing.T) {
 }
 
 func TestTruncationUnderTheReader(t *testing.T) {
+	t.Parallel()
 	url, cluster := testenv.FakeKafka(t)
 	b := broker{t, url, true}
 	topic := b.topic(1)
@@ -295,6 +300,7 @@ func TestSeekPassesMarkersAndAbortedRecords(t *testing.T) {
 }
 
 func TestOutageWhileFollowing(t *testing.T) {
+	t.Parallel()
 	for name, fault := range map[string]func(*testenv.TCPProxy){"down": (*testenv.TCPProxy).Cut, "silent": (*testenv.TCPProxy).Silence} {
 		t.Run(name, func(t *testing.T) {
 			onBoth(t, func(t *testing.T, b broker) {

@@ -66,6 +66,7 @@ func TestRestoredLogIsNoticed(t *testing.T) {
 		"outlined in a later epoch": {limits: outlines, before: 2, grown: []string{"x", "y", "z"}, want: "epoch has gone back"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			live, backup := t.TempDir(), t.TempDir()
 			open := func(dir string, elections int) (broker, *kfake.Cluster) {
 				url, cluster := testenv.FakeKafka(t, kfake.DataDir(dir))
@@ -135,6 +136,7 @@ func TestWitnessOutlivesElectionsCompactionAndRetention(t *testing.T) {
 }
 
 func TestBrokerWithoutLeaderEpochsIsStillRead(t *testing.T) {
+	t.Parallel()
 	versions := kversion.Stable()
 	versions.SetMaxKeyVersion(int16(kmsg.OffsetForLeaderEpoch), -1)
 	url, _ := testenv.FakeKafka(t, kfake.MaxVersions(versions))
@@ -146,6 +148,7 @@ func TestBrokerWithoutLeaderEpochsIsStillRead(t *testing.T) {
 
 // An idle partition has had no batch since the start, by which a fetch could tell.
 func TestRunningSourceChecksAgainAfterAnElection(t *testing.T) {
+	t.Parallel()
 	url, cluster := testenv.FakeKafka(t)
 	b := broker{t, url, true}
 	topic := b.topic(1)

@@ -35,6 +35,7 @@ func TestRun(t *testing.T) {
 }
 
 func TestFailsOnWrongData(t *testing.T) {
+	t.Parallel()
 	for name, damage := range map[string]string{
 		"lost row":     "DELETE FROM orders WHERE id = 7",
 		"doubled row":  "INSERT INTO orders SELECT * FROM orders WHERE id = 7",
@@ -54,6 +55,7 @@ func TestFailsOnWrongData(t *testing.T) {
 }
 
 func TestFailsOnAStrayCount(t *testing.T) {
+	t.Parallel()
 	sabotage := act{"a stray count", func(ctx context.Context, s *stage) error {
 		topic, err := series.Open(series.Connection{URL: s.broker + "/visitors"})
 		if err != nil {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/goccy/go-yaml/ast"
 )
@@ -25,7 +26,7 @@ type entry struct {
 
 // plainName matches the keys that are safe to repeat. A mistyped line can turn a
 // URL, password and all, into a key.
-var plainName = regexp.MustCompile(`^[\pL\pZ_.-]{1,30}$`)
+var plainName = regexp.MustCompile(`^[\pL\pZ_.-]+$`)
 
 func (d *document) section(name string, line int, node ast.Node) (Section, error) {
 	s := Section{doc: d, name: name, line: line}
@@ -38,7 +39,7 @@ func (d *document) section(name string, line int, node ast.Node) (Section, error
 		if pair.Key.IsMergeKey() {
 			return s, d.errorf(e.line, "merge keys (<<) are not supported: write the settings out")
 		}
-		if !plainName.MatchString(e.key) {
+		if !plainName.MatchString(e.key) || utf8.RuneCountInString(e.key) > 30 {
 			return s, d.errorf(e.line, "this is not the name of a setting: write `name: value`, with a space after the colon")
 		}
 		if first, found := s.find(e.key); found {

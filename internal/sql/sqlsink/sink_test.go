@@ -15,6 +15,7 @@ import (
 )
 
 func TestConformance(t *testing.T) {
+	t.Parallel()
 	for _, database := range testenv.Databases {
 		t.Run(database.Name, func(t *testing.T) {
 			t.Parallel()

@@ -108,6 +108,7 @@ func (w *watcher) key(row version) version {
 func TestTwelveWriters(t *testing.T) {
 	for _, kind := range testenv.Databases[1:] {
 		t.Run(kind.Name, func(t *testing.T) {
+			t.Parallel()
 			d := newDatabase(t, kind)
 			d.createEvents()
 			var watchers []*watcher

@@ -34,7 +34,10 @@ func readFixture(t *testing.T, set int, name string) *txtar.Archive {
 
 func eachFixture(t *testing.T, name string, test func(*testing.T, *txtar.Archive)) {
 	for set := 1; set <= max(1, newestSet(t)); set++ {
-		t.Run(fmt.Sprintf("v%d/%s", set, name), func(t *testing.T) { test(t, readFixture(t, set, name)) })
+		t.Run(fmt.Sprintf("v%d/%s", set, name), func(t *testing.T) {
+			t.Parallel()
+			test(t, readFixture(t, set, name))
+		})
 	}
 }
 
@@ -58,8 +61,10 @@ func TestRecord(t *testing.T) {
 }
 
 func TestTodaysFormatsHaveFixtures(t *testing.T) {
+	t.Parallel()
 	for name, record := range map[string]func(*world) *txtar.Archive{"sqlite": (*world).recordPipelines, "series": (*world).recordSeries} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			stored, written := formatOf(readFixture(t, newestSet(t), name)), formatOf(record(newWorld(t, sqliteDatabase)))
 			if !slices.Equal(stored, written) {
 				t.Errorf("today's code stores a format that has no fixture.\nIt writes:%s\nIt no longer writes:%s\n"+

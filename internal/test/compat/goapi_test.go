@@ -12,6 +12,7 @@ import (
 
 // A Go name is promised once the docs or an example have shown it. All others may change.
 func TestPromisedGoNames(t *testing.T) {
+	t.Parallel()
 	const list = "../../../api/go.txt"
 	m := readManual(t)
 	public, used := m.typeCheck(t)

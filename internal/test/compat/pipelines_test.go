@@ -12,6 +12,7 @@ import (
 
 // eachWorld loads each release's fixture for each kind of database.
 func eachWorld(t *testing.T, test func(w *world, seen []byte)) {
+	t.Parallel()
 	for _, d := range testenv.Databases {
 		eachFixture(t, d.Name, func(t *testing.T, fixture *txtar.Archive) {
 			w := newWorld(t, d)

@@ -86,6 +86,7 @@ func spell(records []reel.Record) (text string) {
 }
 
 func TestStoredSeriesCarriesOn(t *testing.T) {
+	t.Parallel()
 	eachFixture(t, "series", func(t *testing.T, fixture *txtar.Archive) {
 		w := newWorld(t, sqliteDatabase)
 		w.expectSeen(w.load(fixture), w.seeSeries())

@@ -3,6 +3,8 @@ package e2e
 import (
 	"fmt"
 	"net/url"
+	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -165,25 +167,22 @@ func TestColumnAddedWhileRunning(t *testing.T) {
 	})
 }
 
-// It is not parallel, as it sets the environment that processes inherit.
 func TestProcessZoneDoesNotMoveTheCursor(t *testing.T) {
-	for _, kind := range testenv.Databases {
-		t.Run(kind.Name, func(t *testing.T) {
-			db := open(t, kind.URL(t))
-			zoneless := "DATETIME"
-			if db.dialect == "postgres" {
-				zoneless = "timestamp"
+	onEachDatabase(t, func(t *testing.T, db *database) {
+		zoneless := "DATETIME"
+		if db.dialect == "postgres" {
+			zoneless = "timestamp"
+		}
+		db.exec("CREATE TABLE readings (id INTEGER PRIMARY KEY, at " + zoneless + " NOT NULL)")
+		p := newPipeline(t, settings{"source": db.table("readings").with(settings{"cursor": "at", "lag": "0s"}), "sink": stdout})
+		for i, zone := range []string{"Asia/Tokyo", "America/Denver", "Pacific/Auckland"} {
+			db.exec(fmt.Sprintf("INSERT INTO readings VALUES (%d, '2023-05-01 06:%d0:00')", i, i))
+			cmd := exec.Command(binary, "run", p.file, "--until-empty")
+			cmd.Env = append(os.Environ(), "TZ="+zone)
+			got := fmt.Sprint(fields(t, launch(t, cmd).exits(0).stdout.String(), "id", "at"))
+			if want := fmt.Sprintf("[[%d 2023-05-01T06:%d0:00]]", i, i); got != want {
+				t.Errorf("in %s: got %s, want %s", zone, got, want)
 			}
-			db.exec("CREATE TABLE readings (id INTEGER PRIMARY KEY, at " + zoneless + " NOT NULL)")
-			p := newPipeline(t, settings{"source": db.table("readings").with(settings{"cursor": "at", "lag": "0s"}), "sink": stdout})
-			for i, zone := range []string{"Asia/Tokyo", "America/Denver", "Pacific/Auckland"} {
-				t.Setenv("TZ", zone)
-				db.exec(fmt.Sprintf("INSERT INTO readings VALUES (%d, '2023-05-01 06:%d0:00')", i, i))
-				got := fmt.Sprint(fields(t, p.run("run", "--until-empty"), "id", "at"))
-				if want := fmt.Sprintf("[[%d 2023-05-01T06:%d0:00]]", i, i); got != want {
-					t.Errorf("in %s: got %s, want %s", zone, got, want)
-				}
-			}
-		})
-	}
+		}
+	})
 }

@@ -38,7 +38,7 @@ func buildAndRun(m *testing.M) (int, error) {
 	defer func() { _ = os.RemoveAll(dir) }()
 	// Windows needs the suffix, and the others do not mind it.
 	binary = filepath.Join(dir, "reel.exe")
-	build := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "../../../cmd/reel")
+	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", binary, "../../../cmd/reel")
 	build.Stderr = os.Stderr
 	if err := build.Run(); err != nil {
 		return 0, err

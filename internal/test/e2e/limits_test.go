@@ -12,25 +12,38 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/reel/reel/internal/limit"
 	"github.com/reel/reel/internal/test/testenv"
 )
 
-// The memory caps. The tests that need the large one run one at a time.
+// The memory caps.
 const smallCap, largeCap = 1 << 30, 3 << 30
 
+// capsInUse bounds the sum of the caps of the processes that run at once.
+var capsInUse = semaphore.NewWeighted(2 * largeCap)
+
 // startCapped is like start, for a process that the kernel refuses more memory than
-// the cap. It gets eight cores, so that memory which grows with their number shows.
+// the cap. It gets eight cores, so that memory which grows with their number shows,
+// and a variable LONG of 100,000 bytes.
 func startCapped(t *testing.T, memory int64, args ...string) *process {
 	t.Helper()
-	capped := fmt.Sprintf(`ulimit -d %d && GOMAXPROCS=8 exec "$0" "$@"`, memory>>10)
-	return launch(t, exec.Command("sh", append([]string{"-c", capped, binary}, args...)...))
+	must(t, capsInUse.Acquire(t.Context(), memory))
+	release := sync.OnceFunc(func() { capsInUse.Release(memory) })
+	t.Cleanup(release)
+	cmd := exec.Command("sh", append([]string{"-c", fmt.Sprintf(`ulimit -d %d && exec "$0" "$@"`, memory>>10), binary}, args...)...)
+	// The cap counts what is mapped. To hand freed pages back and fault them in again would only take time.
+	cmd.Env = append(os.Environ(), "GOMAXPROCS=8", "GODEBUG=madvdontneed=0", "LONG="+strings.Repeat("x", 100_000))
+	p := launch(t, cmd)
+	go func() { <-p.ended; release() }()
+	return p
 }
 
 func (p *pipeline) drainCapped() *process {
@@ -63,6 +76,7 @@ func with(file settings, name string, value any) settings {
 func nested(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
 
 func TestLimitsOfJQForOneRecord(t *testing.T) {
+	t.Parallel()
 	for program, want := range map[string]string{
 		`range(1e9)`:                           "limit of 64 MiB of this one record",
 		`"x" * 1e9`:                            "limit of 64 MiB",
@@ -73,6 +87,7 @@ func TestLimitsOfJQForOneRecord(t *testing.T) {
 		`reduce range(10000) as $i ([]; [.])`:  "limit of 10000 levels",
 	} {
 		t.Run(program, func(t *testing.T) {
+			t.Parallel()
 			p := newPipeline(t, with(with(idsToStdout(t, 3), "on_reject", "keep"), "transform", "if .id == 2 then ("+program+") else .id end"))
 			p.drainCapped().exits(0).prints("1\n3\n")
 			expectText(t, p.run("rejects"), `t:2 .*\n  reason: .*`+want+`.*\n  record: .*\{"id":2\}`)
@@ -81,6 +96,7 @@ func TestLimitsOfJQForOneRecord(t *testing.T) {
 }
 
 func TestLimitsOfAStepLoseNothing(t *testing.T) {
+	t.Parallel()
 	shell := func(script string) settings { return settings{"command": []string{"sh", "-c", script}} }
 	const rows = 5000
 	for _, c := range []struct {
@@ -107,6 +123,7 @@ func TestLimitsOfAStepLoseNothing(t *testing.T) {
 }
 
 func TestLimitsLetTransformsComeClose(t *testing.T) {
+	t.Parallel()
 	const text = limit.Record - 16
 	for program, want := range map[string]string{
 		fmt.Sprintf(`"x" * %d`, text):        `"` + strings.Repeat("x", text) + `"` + "\n",
@@ -125,6 +142,7 @@ func TestLimitsLetTransformsComeClose(t *testing.T) {
 }
 
 func TestLimitsOfASQLRow(t *testing.T) {
+	t.Parallel()
 	db := open(t, testenv.SQLite(t))
 	db.exec("CREATE TABLE t (id INTEGER PRIMARY KEY, note TEXT)")
 	put := func(id, size int) string {
@@ -157,6 +175,7 @@ func fakeTopic(t *testing.T) *topic {
 }
 
 func TestLimitsOfJSON(t *testing.T) {
+	t.Parallel()
 	wide := func(fields int) string {
 		var text strings.Builder
 		for i := 1; i < fields; i++ {
@@ -175,6 +194,7 @@ func TestLimitsOfJSON(t *testing.T) {
 }
 
 func TestLimitsOfAKafkaBatch(t *testing.T) {
+	t.Parallel()
 	for name, codec := range map[string]kgo.CompressionCodec{
 		"gzip": kgo.GzipCompression().WithLevel(gzip.BestSpeed), "snappy": kgo.SnappyCompression(), "lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
 	} {
@@ -222,6 +242,7 @@ func bomb(t *testing.T, start, repeated string) string {
 }
 
 func TestLimitsOfSeriesInput(t *testing.T) {
+	t.Parallel()
 	const head, row = "time,note\n", "2026-01-09,"
 	const tooLong, tooWide = "the row is longer than the limit of 64 MiB", "limit of 16384"
 	for _, c := range []struct{ name, text, want string }{
@@ -249,7 +270,7 @@ func TestLimitsOfSeriesInput(t *testing.T) {
 }
 
 func TestLimitsOfThePipelineFile(t *testing.T) {
-	t.Setenv("LONG", strings.Repeat("x", 100_000))
+	t.Parallel()
 	small, err := os.ReadFile(newPipeline(t, idsToStdout(t, 1)).file)
 	must(t, err)
 	padded := func(size int) string { return string(small) + "#" + strings.Repeat("x", size-len(small)-1) }

@@ -9,6 +9,7 @@ import (
 )
 
 func TestRewind(t *testing.T) {
+	t.Parallel()
 	for _, mode := range []string{"stopped", "running"} {
 		t.Run(mode, func(t *testing.T) {
 			onEachDatabase(t, func(t *testing.T, db *database) { testRewind(t, db, mode == "running") })
