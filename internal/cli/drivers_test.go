@@ -31,6 +31,7 @@ var drivers = map[string]string{
 // This package imports every connector. So here all drivers are at hand with no
 // network, and a change to any connector makes go test run this again.
 func TestAnotherModuleGetsOnlyItsDriver(t *testing.T) {
+	t.Parallel()
 	dir := anotherModule(t)
 	goTool := func(args ...string) string {
 		cmd := exec.CommandContext(t.Context(), "go", args...)

@@ -230,6 +230,7 @@ func (s *feedSite) play(vector string) {
 }
 
 func TestFeedFollowsTheVectors(t *testing.T) {
+	t.Parallel()
 	paths, _ := filepath.Glob("../../clients/vectors/reel/*.txt")
 	var all strings.Builder
 	for _, path := range paths {
@@ -248,6 +249,7 @@ func TestFeedFollowsTheVectors(t *testing.T) {
 }
 
 func TestFeedRefusesBadReplies(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ reply, says string }{
 		"text":       {"s3cret", `not {"ack":STEP}`},
 		"string":     {`{"ack":"1"}`, `not {"ack":STEP}`},
@@ -278,6 +280,7 @@ func TestFeedTakesOneReplyForEachStep(t *testing.T) {
 }
 
 func TestFeedSurvivesAJobThatStopsReading(t *testing.T) {
+	t.Parallel()
 	for name, leave := range map[string]func(*feedSite) io.Closer{
 		"output": func(s *feedSite) io.Closer { return s.pipe },
 		"input":  func(s *feedSite) io.Closer { return s.replies },
@@ -309,6 +312,7 @@ func TestFeedFinishesItsStepAfterASignal(t *testing.T) {
 }
 
 func TestFeedAnnouncesRewinds(t *testing.T) {
+	t.Parallel()
 	t.Run("until a step follows", func(t *testing.T) {
 		s := newFeedSite(t)
 		s.abandon(2)

@@ -7,6 +7,7 @@ import (
 )
 
 func TestACursorThatMayNotRiseIsCopiedOnceAndThenNeedsALag(t *testing.T) {
+	t.Parallel()
 	for name, definition := range map[string]string{"no default": "", "scrambled": "DEFAULT nextval('s') * 7919 % 10007"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
