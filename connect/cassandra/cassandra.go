@@ -5,13 +5,13 @@ package cassandra
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"time"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/blame"
 	"github.com/reel/reel/internal/cursor/keyset"
 )
 
@@ -93,18 +93,18 @@ func (o SourceOptions) selection(keyspace string) (q selection, err error) {
 	setting, text, parse := "table", o.Table, (*parser).table
 	switch {
 	case o.Table == "" && o.Query == "":
-		return q, errors.New("table: missing: give the table to read, or a query")
+		return q, blame.Setting("table", "missing: give the table to read, or a query")
 	case o.Table != "" && o.Query != "":
-		return q, errors.New("query: cannot go with table: remove one")
+		return q, blame.Setting("query", "cannot go with table: remove one")
 	case o.Query != "":
 		setting, text, parse = "query", o.Query, (*parser).query
 	}
 	p := parser{rest: text, selection: selection{keyspace: keyspace}}
 	if err := p.run(parse); err != nil {
-		return q, fmt.Errorf("%s: %w", setting, err)
+		return q, blame.Setting(setting, "%w", err)
 	}
 	if p.keyspace == "" {
-		return q, fmt.Errorf("%s: the keyspace is missing: name it in the URL, as in cassandra://host/keyspace, or write keyspace.table", setting)
+		return q, blame.Setting(setting, "the keyspace is missing: name it in the URL, as in cassandra://host/keyspace, or write keyspace.table")
 	}
 	return p.selection, nil
 }
@@ -121,8 +121,8 @@ func (o SourceOptions) checkWholeTable() error {
 	case len(values) == 0:
 		return nil
 	}
-	return fmt.Errorf("%s: Cassandra orders rows only within a partition: name the partitions in a query, "+
-		"as in SELECT * FROM events WHERE sensor IN (1, 2), or remove %[1]s to read the whole table once", setting)
+	return blame.Setting(setting, "Cassandra orders rows only within a partition: name the partitions in a query, "+
+		"as in SELECT * FROM events WHERE sensor IN (1, 2), or remove %s to read the whole table once", setting)
 }
 
 // Describe implements [reel.Source].

@@ -15,6 +15,7 @@ import (
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
+	"github.com/reel/reel/internal/blame"
 	"github.com/reel/reel/internal/format/address"
 )
 
@@ -37,12 +38,12 @@ type link struct {
 func newLink(c Connection, consistency string) (l *link, keyspace string, err error) {
 	level, known := consistencies[cmp.Or(consistency, "all")]
 	if !known {
-		return nil, "", errors.New("consistency: must be all, quorum or local_quorum")
+		return nil, "", blame.Setting("consistency", "must be all, quorum or local_quorum")
 	}
 	l = &link{session: c.Session, consistency: level}
 	if c.Session == nil {
 		if l.cluster, keyspace, err = clusterAt(c); err != nil {
-			return nil, "", fmt.Errorf("url: %w", err)
+			return nil, "", blame.Setting("url", "%w", err)
 		}
 	} else if c.URL != "" || c.TLS != nil {
 		return nil, "", errors.New("a Session cannot go with a URL or TLS: remove one")

@@ -17,6 +17,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/reel/reel/internal/blame"
 	"github.com/reel/reel/internal/format/address"
 	"github.com/reel/reel/internal/retry"
 	"github.com/reel/reel/internal/watchdog"
@@ -62,15 +63,15 @@ func newClient(c Connection) (*client, error) {
 	u, err := address.Parse(c.URL)
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("url: %w", err)
+		return nil, blame.Setting("url", "%w", err)
 	case u.Scheme != "elasticsearch" && u.Scheme != "opensearch" || u.Hostname() == "":
-		return nil, errors.New("url: write it as elasticsearch://host:9200 or opensearch://host:9200")
+		return nil, blame.Setting("url", "write it as elasticsearch://host:9200 or opensearch://host:9200")
 	case u.RawQuery != "":
-		return nil, errors.New("url: takes no parameters: use the settings index, api_key and tls")
+		return nil, blame.Setting("url", "takes no parameters: use the settings index, api_key and tls")
 	case c.APIKey != "" && u.User != nil:
-		return nil, errors.New("api_key: cannot go with a user in the URL: remove one")
+		return nil, blame.Setting("api_key", "cannot go with a user in the URL: remove one")
 	case strings.ContainsFunc(c.APIKey, func(r rune) bool { return r == ':' || unicode.IsSpace(r) || unicode.IsControl(r) }):
-		return nil, errors.New(`api_key: must be the key's "encoded" form, which is id:key in base64`)
+		return nil, blame.Setting("api_key", `must be the key's "encoded" form, which is id:key in base64`)
 	case c.TLS == nil && !c.Unencrypted && (u.User != nil || c.APIKey != "") && !address.IsLoopback(u.Hostname()):
 		return nil, address.Exposure("the password or key", u.Hostname())
 	}

@@ -4,7 +4,6 @@ package elastic
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/blame"
 	"github.com/reel/reel/internal/cursor/keyset"
 	"github.com/reel/reel/internal/pause"
 	"github.com/reel/reel/internal/pulse"
@@ -93,19 +93,19 @@ func (o *SourceOptions) check() error {
 	setting, values := keyset.Beginning(keyset.Options(o.CursorOptions))
 	switch {
 	case o.Index == "":
-		return errors.New("index: missing: give an index, or a pattern such as logs-*")
+		return blame.Setting("index", "missing: give an index, or a pattern such as logs-*")
 	case len(o.Cursor) == 0:
-		return errors.New("cursor: missing: give the field that rises with each new document, such as a time")
+		return blame.Setting("cursor", "missing: give the field that rises with each new document, such as a time")
 	case slices.Contains(o.Cursor, "_id") || slices.Contains(o.Cursor, seqNo.name):
-		return errors.New("cursor: must name fields of the documents; reel breaks ties by _seq_no and _id itself")
+		return blame.Setting("cursor", "must name fields of the documents; reel breaks ties by _seq_no and _id itself")
 	case len(slices.Compact(slices.Sorted(slices.Values(o.Cursor)))) < len(o.Cursor):
-		return errors.New("cursor: names a field twice")
+		return blame.Setting("cursor", "names a field twice")
 	case len(values) > len(o.Cursor):
-		return errors.New(setting + ": has more values than the cursor has fields")
+		return blame.Setting(setting, "has more values than the cursor has fields")
 	case len(o.Key) > 1 && slices.Contains(o.Key, "_id"):
-		return errors.New("key: _id is no part of a document's value, so it can only be the key alone")
+		return blame.Setting("key", "_id is no part of a document's value, so it can only be the key alone")
 	case o.DecimalsAsStrings:
-		return errors.New("decimals: has no meaning here: a document's numbers pass as they were indexed, and JSON does not say which are decimals")
+		return blame.Setting("decimals", "has no meaning here: a document's numbers pass as they were indexed, and JSON does not say which are decimals")
 	}
 	return keyset.Check(keyset.Options(o.CursorOptions))
 }
@@ -114,11 +114,11 @@ func (o *SourceOptions) check() error {
 func readFilter(text string) (object, error) {
 	var clauses map[string]jsontext.Value
 	if err := json.Unmarshal([]byte(text), &clauses); err != nil || len(clauses) != 1 {
-		return nil, errors.New(`filter: must be one query in JSON, such as '{"term": {"kind": "sale"}}'`)
+		return nil, blame.Setting("filter", `must be one query in JSON, such as '{"term": {"kind": "sale"}}'`)
 	}
 	kind := slices.Collect(maps.Keys(clauses))[0]
 	if kind == "query" {
-		return nil, errors.New(`filter: must be the query itself: remove the {"query": …} around it`)
+		return nil, blame.Setting("filter", `must be the query itself: remove the {"query": …} around it`)
 	}
 	return object{kind: clauses[kind]}, nil
 }

@@ -2,10 +2,10 @@ package file
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"time"
 
+	"github.com/reel/reel/internal/blame"
 	"github.com/reel/reel/internal/format/input"
 )
 
@@ -51,9 +51,9 @@ func newRecipe(o SourceOptions, format input.Format) (recipe, error) {
 		r.input.Column = o.Key[0]
 	}
 	if _, err := r.newLabels(); err != nil {
-		return r, fmt.Errorf("time_format: %w", err)
+		return r, blame.Setting("time_format", "%w", err)
 	} else if o.Time == "" && (o.TimeFormat != "" || o.Timezone != nil) {
-		return r, errors.New("time: name the field that time_format and timezone are for")
+		return r, blame.Setting("time", "name the field that time_format and timezone are for")
 	}
 	return r, r.input.Check()
 }

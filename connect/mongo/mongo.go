@@ -16,6 +16,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/blame"
 	"github.com/reel/reel/internal/cursor/keyset"
 )
 
@@ -90,7 +91,7 @@ func newSource(database func() (*mongo.Database, error), o SourceOptions) (reel.
 			err = errors.New("it is not an object")
 		}
 		if err != nil {
-			return nil, fmt.Errorf(`filter: %w; write Extended JSON, as in '{"at": {"$gte": {"$date": "2021-01-15T00:00:00Z"}}}'`, err)
+			return nil, blame.Setting("filter", `%w; write Extended JSON, as in '{"at": {"$gte": {"$date": "2021-01-15T00:00:00Z"}}}'`, err)
 		}
 		s.filter = query{raw(filter)}
 	}
@@ -99,20 +100,20 @@ func newSource(database func() (*mongo.Database, error), o SourceOptions) (reel.
 
 func (s *store) checkOptions() error {
 	if s.options.Collection == "" {
-		return errors.New("collection: missing: give the collection or view to read")
+		return blame.Setting("collection", "missing: give the collection or view to read")
 	}
 	for i, field := range s.order.fields {
 		if slices.Contains(s.order.fields[:i], field) {
-			return fmt.Errorf("cursor: names %q twice", field)
+			return blame.Setting("cursor", "names %q twice", field)
 		}
 		for name := range strings.SplitSeq(field, ".") {
 			if name == "" || name[0] == '$' || strings.Contains(name, "\x00") {
-				return fmt.Errorf("cursor: %q is no field that MongoDB sorts by: write names with dots between them, as in meta.updated", field)
+				return blame.Setting("cursor", "%q is no field that MongoDB sorts by: write names with dots between them, as in meta.updated", field)
 			}
 		}
 	}
 	if setting, values := keyset.Beginning(keyset.Options(s.options.CursorOptions)); len(values) > len(s.order.fields) {
-		return fmt.Errorf("%s: has %d values, and the cursor is only %s", setting, len(values), strings.Join(s.order.fields, ", "))
+		return blame.Setting(setting, "has %d values, and the cursor is only %s", len(values), strings.Join(s.order.fields, ", "))
 	}
 	return nil
 }

@@ -19,6 +19,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/connstring"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/blame"
 	"github.com/reel/reel/internal/format/address"
 )
 
@@ -32,7 +33,7 @@ const patience = 5 * time.Second
 func OpenSource(url string, o SourceOptions) (reel.Source, io.Closer, error) {
 	c, err := newConnection(strings.TrimSpace(url))
 	if err != nil {
-		return nil, nil, fmt.Errorf("url: %w", err)
+		return nil, nil, blame.Setting("url", "%w", err)
 	}
 	source, err := newSource(c.database, o)
 	if err != nil {

@@ -3,7 +3,6 @@ package spark
 
 import (
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/blame"
 	"github.com/reel/reel/internal/cursor/keyset"
 	"github.com/reel/reel/internal/cursor/repeat"
 	"github.com/reel/reel/internal/spark/sparkconn"
@@ -92,13 +92,13 @@ func NewSource(c Connection, o SourceOptions) (Source, error) {
 func (o SourceOptions) check() error {
 	switch {
 	case o.Query == "":
-		return errors.New("query: missing: give the rows to read, in Spark SQL")
+		return blame.Setting("query", "missing: give the rows to read, in Spark SQL")
 	case slices.ContainsFunc(o.Setup, func(statement string) bool { return strings.TrimSpace(statement) == "" }):
-		return errors.New("setup: has an empty statement: remove it")
+		return blame.Setting("setup", "has an empty statement: remove it")
 	case !o.Repeat && len(o.Cursor) == 0:
-		return errors.New("query: needs a cursor, the columns that order its rows, or repeat: true")
+		return blame.Setting("query", "needs a cursor, the columns that order its rows, or repeat: true")
 	case o.Repeat && (len(o.Cursor)+len(o.Start)+len(o.After) > 0 || o.Descending || o.Lag != nil):
-		return errors.New("repeat: reads the whole result each time, so it takes no cursor, order, start, after or lag: remove those, or repeat")
+		return blame.Setting("repeat", "reads the whole result each time, so it takes no cursor, order, start, after or lag: remove those, or repeat")
 	}
 	return keyset.Check(keyset.Options(o.CursorOptions))
 }

@@ -22,6 +22,7 @@ import (
 	seriescmd "github.com/reel/reel/internal/cli/series"
 	"github.com/reel/reel/internal/pipefile"
 	"github.com/reel/reel/internal/pipefile/config"
+	"github.com/reel/reel/internal/pipefile/connector"
 )
 
 const defaultFile = "reel.yaml"
@@ -125,7 +126,7 @@ func report(out io.Writer, err error) int {
 	switch {
 	case errors.Is(err, reel.ErrTakenOver):
 		return exitTakenOver
-	case errors.As(err, new(console.UsageError)), errors.As(err, new(*config.Error)), errors.As(err, new(pipefile.RequestError)):
+	case errors.As(err, new(console.UsageError)), errors.As(err, new(*config.Error)), errors.As(err, new(connector.RequestError)):
 		return exitUsage
 	}
 	return exitFailed

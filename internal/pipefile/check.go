@@ -11,10 +11,10 @@ import (
 
 // CheckLedgerCreation fails if the first run could not create the ledger.
 func (f *File) CheckLedgerCreation(ctx context.Context) error {
-	if err := checkFolder(f.ledgerKind.file(f.LedgerURL)); err != nil {
+	if err := checkFolder(f.ledgerKind.File(f.LedgerURL)); err != nil {
 		return err
 	}
-	sink, err := f.ledgerKind.newSink(f.ledger, sqlsink.Options{Table: "reel_pipelines"})
+	sink, err := f.ledgerKind.NewSink(f.ledger, sqlsink.Options{Table: "reel_pipelines"})
 	if err != nil {
 		return err
 	}
@@ -22,7 +22,7 @@ func (f *File) CheckLedgerCreation(ctx context.Context) error {
 }
 
 // CheckSinkFolder fails if the sink is a database file with no folder to be in.
-func (f *File) CheckSinkFolder() error { return checkFolder(f.sinkFile) }
+func (f *File) CheckSinkFolder() error { return checkFolder(f.SinkFile) }
 
 func checkFolder(file string) error {
 	if file == "" {

@@ -1,5 +1,5 @@
-// Package pipefile turns a pipeline file into a pipeline. It holds the settings,
-// as structs that [config.Section.Decode] fills, and the table of connectors.
+// Package pipefile turns a pipeline file into a pipeline. It holds the top-level
+// settings, as structs that [config.Section.Decode] fills, and the list of connectors.
 package pipefile
 
 import (
@@ -7,77 +7,66 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/reel/reel"
+	mysql "github.com/reel/reel/connect/mysql/settings"
 	"github.com/reel/reel/connect/sqlite"
 	"github.com/reel/reel/internal/format/units"
 	"github.com/reel/reel/internal/limit"
 	"github.com/reel/reel/internal/pipefile/config"
+	"github.com/reel/reel/internal/pipefile/connector"
 	"github.com/reel/reel/internal/spark/engine"
-	"github.com/reel/reel/internal/spark/handoff"
 	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/sql/sqlsettings"
 )
 
-const (
-	defaultLedger = "sqlite:reel.db"
-	longestName   = 128
-)
+const defaultLedger = "sqlite:reel.db"
 
 // ledgerSettings are all that a command needs to read a pipeline's history.
 type ledgerSettings struct {
-	Name   string `yaml:"name" required:"the pipeline a name, under which the ledger keeps its steps" doc:"The pipeline's name in the ledger."`
-	Ledger string `yaml:"ledger" doc:"The URL of the SQL database where steps are written down. The default is sqlite:reel.db, beside this file."`
+	Name   string `yaml:"name" required:"the pipeline a name, under which the ledger keeps its steps" doc:"The pipeline's name in the ledger, up to 128 characters."`
+	Ledger string `yaml:"ledger" revision:"-" default:"sqlite:reel.db" doc:"The URL of the SQL database that records steps. A SQLite ledger, source and sink may be one file."`
 }
 
 type fileSettings struct {
 	ledgerSettings
-	Source    config.Section    `yaml:"source" required:"it a url to read from" doc:"Where records come from: a url, and the settings for that kind of URL."`
-	Transform transformSettings `yaml:"transform" doc:"A jq program over each value, or a command that each step passes through."`
-	Engine    engineSettings    `yaml:"engine" doc:"Has a Spark cluster read, transform and write each step, in place of transform."`
-	Sink      config.Section    `yaml:"sink" doc:"Where records go: a url, and the settings for that kind of URL. Leave it out for reel feed."`
-	Step      stepSettings      `yaml:"step" doc:"How large and how frequent steps are."`
-	OnReject  string            `yaml:"on_reject" enum:"fail,keep" doc:"What a record that cannot be transformed or stored does: fail, the default, stops the run, and keep sets it aside."`
-	Keep      duration          `yaml:"keep" doc:"How long the ledger keeps steps and their rejects, such as 90d. The default is for ever."`
-	KfkOffset onOff             `yaml:"kfk_offset" doc:"Stands in for a job that keeps its Kafka offsets in the MySQL table kfk_offset."`
+	Source      config.Section    `yaml:"source" required:"it a url to read from" doc:"Where records come from: a url, and the settings for that kind of URL."`
+	Transform   transformSettings `yaml:"transform" code:"true" doc:"A jq program over each value, or a command that each step passes through."`
+	Engine      engineSettings    `yaml:"engine" doc:"Has Spark read, transform and write each step, in place of transform. Steps are then larger."`
+	Sink        config.Section    `yaml:"sink" doc:"Where records go, in the same form as source. Leave it out for reel feed."`
+	Step        stepSettings      `yaml:"step" revision:"-" doc:"How large and how frequent steps are."`
+	KeepRejects bool              `yaml:"on_reject" enum:"fail,keep" default:"fail" doc:"A record that cannot be transformed or stored stops the run, or is kept for reel rejects."`
+	Keep        time.Duration     `yaml:"keep" revision:"-" default:"for ever" doc:"How long the ledger keeps steps and rejects, such as 90d. No rewind reaches older steps."`
+	KfkOffset   bool              `yaml:"kfk_offset" default:"false" doc:"Stands in for a job that keeps its offsets in that table. It needs a MySQL ledger, and a Kafka source with a group that is not shared."`
 }
 
 type stepSettings struct {
-	Records  int      `yaml:"records" doc:"A step ends at about this many records."`
-	Bytes    stepSize `yaml:"bytes" doc:"A step ends at about this size, such as 16MiB."`
-	Interval duration `yaml:"interval" doc:"How often a pipeline that has caught up makes a step, such as 1s."`
-	Rate     float64  `yaml:"rate" doc:"The most records read in a second."`
+	Records  int           `yaml:"records" default:"50000" doc:"A step ends at this many records."`
+	Bytes    stepSize      `yaml:"bytes" default:"16MiB" doc:"A step ends at this size."`
+	Interval time.Duration `yaml:"interval" default:"1s" doc:"How often a pipeline that has caught up makes a step."`
+	Rate     float64       `yaml:"rate" doc:"The most records read in a second."`
 }
 
 // A File is a pipeline file that has been checked. Loading connects to nothing.
 type File struct {
+	connector.Env
 	// Pipeline lacks its Ledger until [File.OpenLedger].
 	Pipeline reel.Pipeline
 	// LedgerURL may hold a password.
 	LedgerURL string
-	// WritesFiles is set if the sink is a folder.
-	WritesFiles bool
-	// Locate tells another program how to read the source's ranges. It is nil if none can.
-	Locate handoff.Locator
 	// Engine, if set, is the pipeline's Transform.
 	Engine *engine.Engine
 
 	ledger     *sql.DB
-	ledgerKind *database
-	sinkFile   string              // the path of a sink that is a database file
-	path       func(string) string // resolves a path that the file names
-	standsIn   bool                // for a job that keeps its offsets in kfk_offset
-	stdout     reel.Sink
-	closers    []io.Closer
+	ledgerKind *sqlsettings.Database
 }
 
 // Load reads a pipeline file, whose `stdout:` sink is stdout. Every error is a
@@ -91,34 +80,47 @@ func Load(path string, stdout reel.Sink) (*File, error) {
 		if err := top.Decode(&s); err != nil {
 			return err
 		}
-		f.stdout = stdout
+		f.Stdout, f.KfkOffset = stdout, s.KfkOffset
 		if err := f.setLedger(top, s.ledgerSettings); err != nil {
 			return err
 		}
-		if f.Pipeline.Transform, err = s.Transform.open(f); err != nil {
+		if f.Pipeline.Transform, err = s.Transform.open(&f.Env); err != nil {
 			return top.Errorf("transform", "%w", err)
 		}
-		f.Pipeline.KeepRejects, f.Pipeline.Keep = s.OnReject == "keep", time.Duration(s.Keep)
-		f.Pipeline.Limits = reel.Limits{Records: s.Step.Records, Bytes: int(s.Step.Bytes),
-			Interval: time.Duration(s.Step.Interval), Rate: s.Step.Rate}
-		f.standsIn = bool(s.KfkOffset)
-		if f.Pipeline.Source, err = sources.load(f, s.Source); err != nil {
+		f.Pipeline.KeepRejects, f.Pipeline.Keep = s.KeepRejects, s.Keep
+		f.Pipeline.Limits = reel.Limits{Records: s.Step.Records, Bytes: int(s.Step.Bytes), Interval: s.Step.Interval, Rate: s.Step.Rate}
+		var source connector.Source
+		if f.Pipeline.Source, source, err = sources.load(&f.Env, s.Source); err != nil {
 			return err
 		}
 		if s.KfkOffset {
-			if f.Pipeline.KfkOffsetGroup, err = offsetGroup(s); err != nil {
+			if f.Pipeline.KfkOffsetGroup, err = offsetGroup(s.Ledger, source); err != nil {
 				return top.Errorf("kfk_offset", "%w", err)
 			}
 		}
-		if f.Pipeline.Sink, err = f.sinkOrJob(top, s.Sink); err != nil {
+		var sink connector.Sink
+		if f.Pipeline.Sink, sink, err = f.sinkOrJob(top, s.Sink); err != nil {
 			return err
 		}
-		if err := f.setEngine(top, s); err != nil {
+		if err := f.setEngine(top, s, source, sink); err != nil {
 			return err
 		}
-		f.Pipeline.Revision = revision(top)
+		// How to connect, how fast to go and where to begin are no part of the revision:
+		// they may differ between a worker and whoever rewinds it, and they hold the secrets.
+		f.Pipeline.Revision = top.Digest()
 		return nil
 	})
+}
+
+// offsetGroup returns the group under which the job to replace keeps its offsets.
+func offsetGroup(ledger string, source connector.Source) (string, error) {
+	if !mysql.Connector.Takes(ledger) {
+		return "", errors.New("needs the ledger in the MySQL database that holds that table: set `ledger: mysql://…`")
+	}
+	if topic, ok := source.(interface{ OffsetGroup() (string, error) }); ok {
+		return topic.OffsetGroup()
+	}
+	return "", errors.New("needs a Kafka source")
 }
 
 // LoadLedger is like Load, but reads only the pipeline's name and its ledger.
@@ -146,7 +148,7 @@ func load(path string, fill func(*File, config.Section) error) (*File, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	f := &File{path: top.Path}
+	f := &File{Env: connector.Env{Path: top.Path}}
 	if err := fill(f, top); err != nil {
 		f.Close()
 		return nil, err
@@ -155,17 +157,18 @@ func load(path string, fill func(*File, config.Section) error) (*File, error) {
 }
 
 func (f *File) setLedger(top config.Section, s ledgerSettings) (err error) {
-	if utf8.RuneCountInString(s.Name) > longestName || strings.ContainsFunc(s.Name, unicode.IsControl) {
-		return top.Errorf("name", "must be one line of at most %d characters", longestName)
+	if utf8.RuneCountInString(s.Name) > connector.LongestName || strings.ContainsFunc(s.Name, unicode.IsControl) {
+		return top.Errorf("name", "must be one line of at most %d characters", connector.LongestName)
 	}
-	f.Pipeline.Name = s.Name
+	f.Pipeline.Name, f.PipelineName = s.Name, s.Name
 	if !slices.Contains(top.Keys(), "ledger") {
 		s.Ledger = defaultLedger
 	}
-	c, err := connectorFor(s.Ledger, func(c *connector) bool { return c.database != nil })
+	c, err := connectorFor(s.Ledger, isDatabase)
 	if err == nil {
-		f.LedgerURL, f.ledgerKind = c.database.locate(f, s.Ledger), c.database
-		f.ledger, err = c.database.pool(f, s.Ledger)
+		f.ledgerKind = sqlsettings.DatabaseOf(c)
+		f.LedgerURL = f.ledgerKind.Locate(&f.Env, s.Ledger)
+		f.ledger, err = f.ledgerKind.Pool(&f.Env, s.Ledger)
 	}
 	if err != nil {
 		return top.Errorf("ledger", "%w", err)
@@ -196,12 +199,12 @@ func (f *File) OpenScratchLedger(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	f.closers = append(f.closers, scratchFolder(dir))
+	f.Own(scratchFolder(dir))
 	db, err := sqlite.Open("sqlite:" + filepath.Join(dir, "reel.db"))
 	if err != nil {
 		return err
 	}
-	f.closers = append(f.closers, db)
+	f.Own(db)
 	f.Pipeline.Ledger, err = reel.OpenLedger(ctx, db)
 	return err
 }
@@ -210,46 +213,19 @@ type scratchFolder string
 
 func (dir scratchFolder) Close() error { return os.RemoveAll(string(dir)) }
 
-// Close disconnects from everything.
-func (f *File) Close() error {
-	var failures []error
-	for _, closer := range slices.Backward(f.closers) {
-		failures = append(failures, closer.Close())
-	}
-	f.closers = nil
-	return errors.Join(failures...)
-}
-
-type onOff bool
-
-func (o *onOff) UnmarshalText(text []byte) error {
-	on, err := strconv.ParseBool(string(text))
-	if *o = onOff(on); err != nil {
-		return errors.New("must be true or false")
-	}
-	return nil
-}
-
-var errNotPositive = errors.New("must be above 0")
-
 type stepSize int
 
 func (s *stepSize) UnmarshalText(text []byte) error {
 	n, err := units.ParseSize(string(text))
 	if *s = stepSize(n); err == nil && n <= 0 {
-		return errNotPositive
+		return errors.New("must be above 0")
 	} else if n > limit.StepBytes {
 		return fmt.Errorf("must be at most %s, so that a step can be read again", limit.Size(limit.StepBytes))
 	}
 	return err
 }
 
-type duration time.Duration
-
-func (d *duration) UnmarshalText(text []byte) error {
-	n, err := units.ParseDuration(string(text))
-	if *d = duration(n); err == nil && n <= 0 {
-		return errNotPositive
-	}
-	return err
+func (*stepSize) Schema() config.Schema {
+	fault := new(stepSize).UnmarshalText([]byte("?"))
+	return config.Text(`^[0-9.]+ *([KkMmGg][Ii]?)?[Bb]?$`, fault.Error()).With(config.Schema{"type": []string{"integer", "string"}, "minimum": 1})
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"reflect"
 	"regexp"
 	"strings"
 	"testing"
@@ -15,7 +14,7 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/pipefile/config"
-	"github.com/reel/reel/internal/sql/sqlsource"
+	"github.com/reel/reel/internal/pipefile/connector"
 )
 
 func write(t *testing.T, text string) string {
@@ -52,7 +51,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			continue
 		}
 		p, limits := &f.Pipeline, reel.Limits{Records: 7, Bytes: 2048, Interval: time.Minute, Rate: 0.5}
-		if p.Name != "007 é ${x}" || p.Limits != limits || p.Transform == nil || f.LedgerURL != "sqlite:"+f.path("a.db") {
+		if p.Name != "007 é ${x}" || p.Limits != limits || p.Transform == nil || f.LedgerURL != "sqlite:"+f.Path("a.db") {
 			t.Errorf("%s: got %q, %+v, %s", name, p.Name, p.Limits, f.LedgerURL)
 		}
 	}
@@ -133,53 +132,18 @@ func TestFaults(t *testing.T) {
 	}
 }
 
-func TestSourceSettingsArriveAsTyped(t *testing.T) {
-	t.Setenv("ZONE", "n")
-	options := func(settings string) sqlsource.Options {
-		s := sqlSource{database: &database{}}
-		top, err := config.Read(write(t, "url: sqlite:a\n"+settings))
-		if err == nil {
-			err = errors.Join(top.Decode(&s), s.check())
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
-		return s.options()
-	}
-	got := options(`query: SELECT $$a$$, $$${1}$$, j->'$.a', '$${x}' FROM t WHERE zone = '${ZONE}'
-cursor: [a, b, c, d]
-order: desc
-after: [007, 1.10, 2026-01-02 03:04:05.000001, 18446744073709551615]
-setup: SET a = 1, b = 2
-lag: 0s
-timezone: UTC
-tables: t`)
-	want := sqlsource.Options{
-		Query:  "SELECT $$a$$, $${1}$$, j->'$.a', '${x}' FROM t WHERE zone = 'n'",
-		Cursor: []string{"a", "b", "c", "d"}, Descending: true,
-		After: []string{"007", "1.10", "2026-01-02 03:04:05.000001", "18446744073709551615"},
-		Setup: []string{"SET a = 1, b = 2"}, Lag: new(time.Duration), Timezone: time.UTC, Tables: []string{"t"},
-	}
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("got %+v\nwant %+v", got, want)
-	}
-	if got := options("table: t\nrepeat: true"); !reflect.DeepEqual(got, sqlsource.Options{Table: "t", Repeat: true}) {
-		t.Errorf("got %+v", got)
-	}
-}
-
 func TestAnyNameSurvivesADraft(t *testing.T) {
 	for _, name := range []string{"null", "007", "a: b", "a #b", "it's \"x\"", "${HOME}", "x:", "a\nb", "naïve 表", `a\b`, "*a", "\u00a0"} {
-		var p page
-		p.line("sink:")
-		p.comment(name)
-		p.setting("table", name, "")
+		var p connector.Draft
+		p.Line("sink:")
+		p.Comment(name)
+		p.Setting("table", name, "")
 		var got struct {
 			Sink struct {
 				Table string `yaml:"table"`
 			} `yaml:"sink"`
 		}
-		top, err := config.Read(write(t, p.text.String()))
+		top, err := config.Read(write(t, p.String()))
 		if err == nil {
 			err = top.Decode(&got)
 		}
@@ -208,13 +172,13 @@ func loadWithPrograms(t *testing.T, text string) error {
 	return f.Close()
 }
 
-type example struct{ path, text string }
+type exampleFile struct{ path, text string }
 
 // examples returns each pipeline file in the manual and in examples/.
 // A YAML block in the manual is a whole file, or some of its top-level settings.
-func examples(t *testing.T) (found []example) {
+func examples(t *testing.T) (found []exampleFile) {
 	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```")
-	for _, pattern := range []string{"README.md", "docs/*.md", "examples/*.yaml", "examples/*/*.yaml"} {
+	for _, pattern := range []string{"README.md", "docs/*/*.md", "examples/*.yaml", "examples/*/*.yaml"} {
 		paths, _ := filepath.Glob(filepath.Join("../..", pattern))
 		for _, path := range paths {
 			data, err := os.ReadFile(path)
@@ -231,7 +195,7 @@ func examples(t *testing.T) (found []example) {
 						text += key + ": " + value + "\n"
 					}
 				}
-				found = append(found, example{path, text})
+				found = append(found, exampleFile{path, text})
 			}
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/reel/reel/internal/sql/sqlsettings"
 )
 
 func TestSparkIsAsStrictAboutTLSAsReel(t *testing.T) {
@@ -30,7 +32,11 @@ func TestSparkIsAsStrictAboutTLSAsReel(t *testing.T) {
 		"mysql://localhost/db?tls=True":              "sslMode=VERIFY_IDENTITY",
 		"mysql://localhost/db?tls=skip-verify":       "sslMode=REQUIRED",
 	} {
-		access, err := new(database).jdbcAccess(located)
+		c, err := connectorFor(located, isDatabase)
+		if err != nil {
+			t.Fatal(err)
+		}
+		access, err := sqlsettings.DatabaseOf(c).SparkAccess(located)
 		if got := access.Options["url"]; err != nil || !strings.Contains(got, want) || strings.Contains(got, "sslrootcert") {
 			t.Errorf("%s gives %s and %v, want %s", located, got, err, want)
 		}

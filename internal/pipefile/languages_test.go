@@ -3,10 +3,12 @@ package pipefile
 import (
 	"encoding/json"
 	"os/exec"
+	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/reel/reel"
+	command "github.com/reel/reel/connect/exec/settings"
 	"github.com/reel/reel/internal/pipefile/config"
 	"github.com/reel/reel/internal/test/testenv"
 )
@@ -21,6 +23,19 @@ func decodeBlock(t *testing.T, into any, before, setting, code string) error {
 		t.Fatal(err)
 	}
 	return top.Decode(into)
+}
+
+func sourceSettings(t *testing.T, url string) any {
+	t.Helper()
+	c, err := sources.connector(url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c.Source()
+}
+
+func field(settings any, name string) string {
+	return reflect.ValueOf(settings).Elem().FieldByName(name).String()
 }
 
 func TestVariableStaysTextInJQ(t *testing.T) {
@@ -63,19 +78,15 @@ func TestVariableStaysTextInSQL(t *testing.T) {
 		t.Run(server.Name, func(t *testing.T) {
 			url := server.URL(t)
 			db := testenv.Open(t, url)
-			c, err := sources.connector(url)
-			if err != nil {
-				t.Fatal(err)
-			}
 			for _, value := range awkwardValues {
 				t.Setenv("V", value)
-				s := c.source().(*sqlSource)
+				s := sourceSettings(t, url)
 				if err := decodeBlock(t, s, "url: x", "query:", queries[server.Name]); err != nil {
 					t.Fatalf("%q: %v", value, err)
 				}
 				var got [4]string
-				if err := db.QueryRow(s.Query).Scan(&got[0], &got[1], &got[2], &got[3]); err != nil || got != [4]string{"'" + value, value, value, "6"} {
-					t.Errorf("%s gives %q, %v", s.Query, got, err)
+				if err := db.QueryRow(field(s, "Query")).Scan(&got[0], &got[1], &got[2], &got[3]); err != nil || got != [4]string{"'" + value, value, value, "6"} {
+					t.Errorf("%s gives %q, %v", field(s, "Query"), got, err)
 				}
 			}
 		})
@@ -86,7 +97,7 @@ func TestVariableStaysTextInAShell(t *testing.T) {
 	testenv.Program(t, "sh")
 	for _, value := range awkwardValues {
 		t.Setenv("V", value)
-		var s commandSettings
+		var s command.Program
 		if err := decodeBlock(t, &s, "command:\n  - sh\n  - -ec", "  -", "# it's ${V}\na=${V}; printf '%s|' \"$a\" \"'${V}\" '\"${V}' \"$(printf %s. '${V}')\""); err != nil {
 			t.Fatal(err)
 		}
@@ -101,12 +112,12 @@ func TestVariablesInOtherLanguages(t *testing.T) {
 	t.Setenv("V", `a'"\${b}`)
 	t.Setenv("CODE", "a = 'b' -- why")
 	var (
-		spark     sparkSource
+		spark     = sourceSettings(t, "spark://")
+		cassandra = sourceSettings(t, "cassandra://")
+		mongo     = sourceSettings(t, "mongodb://")
+		elastic   = sourceSettings(t, "opensearch://")
 		engine    engineSettings
-		cassandra cassandraSource
-		mongo     mongoSource
-		elastic   elasticSource
-		command   commandSettings
+		program   command.Program
 	)
 	for _, c := range []struct {
 		into                any
@@ -114,13 +125,13 @@ func TestVariablesInOtherLanguages(t *testing.T) {
 		code, want, refusal string
 		got                 func() string
 	}{
-		{into: &spark, setting: "query:", code: "'${V}' \"${V}\" ${CODE} x", want: `'a\'"\\$\{b}' "a'\"\\$\{b}" a = 'b' -- why` + "\n x", got: func() string { return spark.Query }},
+		{into: spark, setting: "query:", code: "'${V}' \"${V}\" ${CODE} x", want: `'a\'"\\$\{b}' "a'\"\\$\{b}" a = 'b' -- why` + "\n x", got: func() string { return field(spark, "Query") }},
 		{into: &engine, setting: "setup:", code: "'${V}'", want: `'a\'"\\$\{b}'`, got: func() string { return engine.Setup[0] }},
-		{into: &cassandra, setting: "query:", code: "'${V}'", want: `'a''"\${b}'`, got: func() string { return cassandra.Query }},
-		{into: &mongo, before: "collection: c", setting: "filter:", code: `{"a":"${V}"}`, want: `{"a":"a'\"\\${b}"}`, got: func() string { return mongo.Filter }},
-		{into: &elastic, before: "index: i\ncursor: c", setting: "filter:", code: `{"a":"${V}"}`, want: `{"a":"a'\"\\${b}"}`, got: func() string { return elastic.Filter }},
+		{into: cassandra, setting: "query:", code: "'${V}'", want: `'a''"\${b}'`, got: func() string { return field(cassandra, "Query") }},
+		{into: mongo, before: "collection: c", setting: "filter:", code: `{"a":"${V}"}`, want: `{"a":"a'\"\\${b}"}`, got: func() string { return field(mongo, "Filter") }},
+		{into: elastic, before: "index: i\ncursor: c", setting: "filter:", code: `{"a":"${V}"}`, want: `{"a":"a'\"\\${b}"}`, got: func() string { return field(elastic, "Filter") }},
 		{into: &engine, setting: "sql:", code: "r'${V}'", refusal: "nothing can escape"},
-		{into: &cassandra, setting: "query:", code: "$$ ${V} $$", refusal: "nothing can escape"},
+		{into: cassandra, setting: "query:", code: "$$ ${V} $$", refusal: "nothing can escape"},
 		{into: &engine, setting: "sql:", code: `'\${V}'`, refusal: "follows a backslash"},
 		{into: &engine, setting: "sql:", code: `a = ${V}`, refusal: "do not pair up"},
 	} {
@@ -133,7 +144,7 @@ func TestVariablesInOtherLanguages(t *testing.T) {
 			t.Errorf("%s: got %s, %v; want %s", c.code, c.got(), err, c.want)
 		}
 	}
-	if err := decodeBlock(t, &command, "command:\n  - python3\n  - load.py", "  -", "'${V}'"); err != nil || command.Command[2] != `'a'"\${b}'` {
-		t.Errorf("an argument became %q, %v", command.Command, err)
+	if err := decodeBlock(t, &program, "command:\n  - python3\n  - load.py", "  -", "'${V}'"); err != nil || program.Command[2] != `'a'"\${b}'` {
+		t.Errorf("an argument became %q, %v", program.Command, err)
 	}
 }

@@ -16,15 +16,15 @@ func TestPromisedSettings(t *testing.T) {
 	lines := listSettings("file", reflect.TypeFor[fileSettings]())
 	lines = append(lines, "file ledger default "+defaultLedger)
 	for _, c := range connectors {
-		for _, prefix := range c.prefixes {
-			if c.database != nil {
+		for _, prefix := range c.Prefixes {
+			if isDatabase(&c) {
 				lines = append(lines, "ledger "+prefix)
 			}
-			if c.source != nil {
-				lines = append(lines, listSettings("source "+prefix, reflect.TypeOf(c.source()).Elem())...)
+			if c.Source != nil {
+				lines = append(lines, listSettings("source "+prefix, reflect.TypeOf(c.Source()).Elem())...)
 			}
-			if c.sink != nil {
-				lines = append(lines, listSettings("sink "+prefix, reflect.TypeOf(c.sink()).Elem())...)
+			if c.Sink != nil {
+				lines = append(lines, listSettings("sink "+prefix, reflect.TypeOf(c.Sink()).Elem())...)
 			}
 		}
 	}
@@ -62,8 +62,16 @@ func listSettings(group string, settings reflect.Type) (lines []string) {
 	return append(lines, group+" requires "+cmp.Or(strings.Join(required, ", "), "nothing"))
 }
 
+// forms has the list's names for the forms of value whose Go types are named otherwise.
+var forms = map[string]string{
+	"bool": "onOff", "time.Duration": "duration", "*time.Duration": "lag", "*time.Location": "zone",
+	"connector.TLS": "tlsSettings", "settings.start": "kafkaStart",
+}
+
 func valueKind(t reflect.Type) string {
 	switch {
+	case forms[t.String()] != "":
+		return forms[t.String()]
 	case reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
 		return t.Name()
 	case t.Kind() == reflect.Struct:

@@ -4,10 +4,12 @@ import (
 	"io"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/pipefile/connector"
+	"github.com/reel/reel/internal/sql/sqlsettings"
 	"github.com/reel/reel/internal/sql/sqlsource"
 )
 
-func isDatabase(c *connector) bool { return c.database != nil }
+func isDatabase(c *connector.Connector) bool { return sqlsettings.DatabaseOf(c) != nil }
 
 // IsDatabase reports whether text starts as the URL of a SQL database.
 func IsDatabase(text string) bool {
@@ -17,20 +19,21 @@ func IsDatabase(text string) bool {
 
 // OpenRows returns a source for the whole of a table or a query, outside any
 // pipeline, and what to close after it. It does not connect. Every error is a
-// [RequestError].
+// [connector.RequestError].
 func OpenRows(url, table, query string) (reel.Source, io.Closer, error) {
 	c, err := connectorFor(url, isDatabase)
 	if err != nil {
-		return nil, nil, RequestError{err}
+		return nil, nil, connector.RequestError{Err: err}
 	}
-	db, err := c.database.open(url)
+	database := sqlsettings.DatabaseOf(c)
+	db, err := database.Open(url)
 	if err != nil {
-		return nil, nil, RequestError{err}
+		return nil, nil, connector.RequestError{Err: err}
 	}
-	source, err := c.database.newSource(db, sqlsource.Options{Table: table, Query: query, Repeat: true})
+	source, err := database.NewSource(db, sqlsource.Options{Table: table, Query: query, Repeat: true})
 	if err != nil {
 		db.Close()
-		return nil, nil, RequestError{err}
+		return nil, nil, connector.RequestError{Err: err}
 	}
 	return source, db, nil
 }

@@ -1,13 +1,14 @@
 package pipefile
 
 import (
-	"encoding"
 	"encoding/json"
 	"io"
 	"regexp"
 	"strings"
 
+	spark "github.com/reel/reel/connect/spark/settings"
 	"github.com/reel/reel/internal/pipefile/config"
+	"github.com/reel/reel/internal/pipefile/connector"
 )
 
 // WriteSchema writes the JSON Schema of a pipeline file. It knows each setting's
@@ -18,7 +19,7 @@ func WriteSchema(out io.Writer) error {
 	file.Setting("ledger").With(urlSchema(isDatabase))
 	file.Setting("source").With(sources.schema(definitions))
 	file.Setting("sink").With(sinks.schema(definitions))
-	file.Setting("engine").Setting("url").With(config.Schema{"examples": sparkConnector.prefixes})
+	file.Setting("engine").Setting("url").With(config.Schema{"examples": spark.Connector.Prefixes})
 
 	encoder := json.NewEncoder(out)
 	encoder.SetIndent("", "  ")
@@ -40,25 +41,25 @@ func (r role[T]) schema(definitions config.Schema) config.Schema {
 		if !r.fits(&c) {
 			continue
 		}
-		name := c.kind + "-" + r.name
+		name := c.Kind + "-" + r.name
 		kind := config.Schema{"$ref": "#/definitions/" + name}
 		if definitions[name] == nil {
-			definitions[name], kinds = config.SchemaOf(r.settings(&c)()), append(kinds, kind)
+			definitions[name], kinds = config.SchemaOf(r.settings(&c)()).With(config.Schema{"description": c.Doc}), append(kinds, kind)
 		}
-		when(startsWith(c.prefixes), kind)
+		when(startsWith(c.Prefixes), kind)
 	}
 	when(unknownKind, config.Schema{"anyOf": kinds})
 
-	section := config.SchemaOf(&location{})
+	section := config.SchemaOf(&connector.Location{})
 	section.Setting("url").With(urlSchema(r.fits))
 	return section.With(config.Schema{"additionalProperties": true, "allOf": rules})
 }
 
-func urlSchema(fits func(*connector) bool) config.Schema {
+func urlSchema(fits func(*connector.Connector) bool) config.Schema {
 	var prefixes []string
 	for _, c := range connectors {
 		if fits(&c) {
-			prefixes = append(prefixes, c.prefixes...)
+			prefixes = append(prefixes, c.Prefixes...)
 		}
 	}
 	_, fault := connectorFor("", fits)
@@ -71,31 +72,4 @@ func startsWith(prefixes []string) string {
 		quoted[i] = regexp.QuoteMeta(prefix)
 	}
 	return "^(" + strings.Join(quoted, "|") + ")"
-}
-
-// textSchema gives an editor the words with which the setting itself refuses nonsense.
-func textSchema(setting encoding.TextUnmarshaler, pattern string) config.Schema {
-	return config.Text(pattern, setting.UnmarshalText([]byte("?")).Error())
-}
-
-func (*onOff) Schema() config.Schema {
-	return textSchema(new(onOff), `^(true|false)$`).With(config.Schema{"type": []string{"boolean", "string"}})
-}
-
-func (*tlsSettings) Schema() config.Schema { return new(onOff).Schema() }
-
-func (*duration) Schema() config.Schema {
-	return textSchema(new(duration), `^([0-9.]+(ns|us|µs|ms|s|m|h|d))+$`)
-}
-
-func (*lag) Schema() config.Schema {
-	return config.Schema{"anyOf": []config.Schema{new(duration).Schema(), {"const": 0}}}
-}
-
-func (*stepSize) Schema() config.Schema {
-	return textSchema(new(stepSize), `^[0-9.]+ *([KkMmGg][Ii]?)?[Bb]?$`).With(config.Schema{"type": []string{"integer", "string"}, "minimum": 1})
-}
-
-func (*kafkaStart) Schema() config.Schema {
-	return config.Schema{"type": []string{"string", "number"}, "examples": []string{"earliest", "latest", "-2h"}}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/goccy/go-yaml"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/reel/reel/internal/pipefile/config"
 	"github.com/reel/reel/internal/test/compat"
 )
 
@@ -122,7 +123,10 @@ func TestEverySettingIsDescribed(t *testing.T) {
 				continue
 			}
 			if field.Tag.Get("doc") == "" {
-				t.Errorf("%s.%s needs a doc tag, for editors to show", settings.Name(), field.Name)
+				t.Errorf("%s.%s needs a doc tag, for editors and the reference page", settings.Name(), field.Name)
+			}
+			if field.Tag.Get("code") != "" && !reflect.PointerTo(settings).Implements(reflect.TypeFor[config.Coded]()) {
+				t.Errorf("%s.%s holds code, so the struct needs a method Language", settings.Name(), field.Name)
 			}
 			if field.Type.Kind() == reflect.Struct {
 				check(field.Type)
@@ -131,11 +135,11 @@ func TestEverySettingIsDescribed(t *testing.T) {
 	}
 	check(reflect.TypeFor[fileSettings]())
 	for _, c := range connectors {
-		if c.source != nil {
-			check(reflect.TypeOf(c.source()).Elem())
+		if c.Source != nil {
+			check(reflect.TypeOf(c.Source()).Elem())
 		}
-		if c.sink != nil {
-			check(reflect.TypeOf(c.sink()).Elem())
+		if c.Sink != nil {
+			check(reflect.TypeOf(c.Sink()).Elem())
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/blame"
 	"github.com/reel/reel/internal/cli/console"
 	"github.com/reel/reel/internal/format/input"
 	"github.com/reel/reel/internal/format/jsonrow"
@@ -71,8 +72,10 @@ func (in *inputFlags) open(cmd *cobra.Command, inputs []string) (_ rowSource, er
 		return nil, err
 	}
 	if err := in.files.Check(); err != nil {
-		name, fault, _ := strings.Cut(err.Error(), ": ")
-		return nil, console.Usagef("%s: %s", input.Flag(name), fault)
+		if blamed, ok := errors.AsType[*blame.Error](err); ok {
+			err = fmt.Errorf("%s: %w", input.Flag(blamed.Setting), blamed.Err)
+		}
+		return nil, console.Usagef("%w", err)
 	}
 	database := slices.ContainsFunc(inputs, pipefile.IsDatabase)
 	fileFlags := []string{"format", "encoding", "delimiter", "decimal", "thousands", "header-line"}

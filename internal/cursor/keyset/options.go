@@ -1,44 +1,37 @@
 package keyset
 
 import (
-	"errors"
 	"slices"
 	"time"
+
+	"github.com/reel/reel/internal/blame"
 )
 
-// Options are the cursor settings of a store without a fence.
+// Options are the settings of every source that is read in the order of a cursor.
+// Each store's public CursorOptions convert to them.
 type Options struct {
-	// Cursor names the fields that order the records.
-	Cursor []string
-	// Descending reads from the highest cursor value down.
-	Descending bool
-	// Start is where a new pipeline begins, and After is the same without the
-	// records at it. Each has a value, as text, for each leading cursor field.
-	Start, After []string
-	// Lag holds reading back by that long, for records that show up late.
-	// Following needs it; zero accepts that such records are missed.
-	Lag *time.Duration
-	// Timezone is the zone of times that have none: in Start, After and Time. The default is UTC.
-	Timezone *time.Location
-	// Key names the fields of the record key; by default, the store's own key.
-	Key []string
-	// Time names the field of the record time; by default, when it was read.
-	Time string
-	// DecimalsAsStrings quotes decimals, for readers that would round them.
-	DecimalsAsStrings bool
+	Cursor            []string       `yaml:"cursor" default:"the primary key, where there is one" doc:"The columns or fields that order the records, such as [updated_at, id]. The primary key is added to break ties."`
+	Descending        bool           `yaml:"order" enum:"asc,desc" default:"asc" doc:"desc reads from the highest value down."`
+	Start             []string       `yaml:"start" revision:"-" default:"the first record" doc:"Where a new pipeline begins: values of the leading cursor columns. Digits stay as typed."`
+	After             []string       `yaml:"after" revision:"-" doc:"Like start, but just past the values."`
+	Lag               *time.Duration `yaml:"lag" revision:"-" doc:"Holds reading back, for records that show up late. 0s accepts the risk."`
+	Timezone          *time.Location `yaml:"timezone" default:"UTC, or for a SQL cursor's bound the server's" doc:"The zone of times that have none, such as Europe/Berlin."`
+	Key               []string       `yaml:"key" default:"the primary key" doc:"The columns or fields of the record's key."`
+	Time              string         `yaml:"time" default:"when it was read" doc:"The column or field of the record's time."`
+	DecimalsAsStrings bool           `yaml:"decimals" enum:"number,string" default:"number" doc:"string quotes decimals, for readers that would round them."`
 }
 
 // Check refuses options that no store could follow.
 func Check(o Options) error {
 	switch {
 	case len(o.Start) > 0 && len(o.After) > 0:
-		return errors.New("after: cannot go with start: start includes the records at its value, and after leaves them out")
+		return blame.Setting("after", "cannot go with start: start includes the records at its value, and after leaves them out")
 	case o.Lag != nil && *o.Lag < 0:
-		return errors.New("lag: cannot be negative")
+		return blame.Setting("lag", "cannot be negative")
 	case slices.Contains(o.Cursor, ""):
-		return errors.New("cursor: has an empty name")
+		return blame.Setting("cursor", "has an empty name")
 	case slices.Contains(o.Key, ""):
-		return errors.New("key: has an empty name")
+		return blame.Setting("key", "has an empty name")
 	}
 	return nil
 }

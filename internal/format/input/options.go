@@ -1,7 +1,6 @@
 package input
 
 import (
-	"errors"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -10,6 +9,8 @@ import (
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/reel/reel/internal/blame"
 )
 
 // A Format is the syntax of an input. The zero Format leaves it to the first line.
@@ -52,22 +53,22 @@ type Options struct {
 	Warn func(line int64, doubt string)
 }
 
-// Check returns an error that starts with the name of a setting, if one is wrong.
+// Check returns a [*blame.Error] if a setting is wrong.
 func (o *Options) Check() error {
 	_, unknown := decoderOf(o.Encoding)
 	switch {
 	case unknown != nil:
 		return unknown
 	case !slices.Contains([]Format{"", CSV, JSONLines}, o.Format):
-		return errors.New("format: give csv or jsonl")
+		return blame.Setting("format", "give csv or jsonl")
 	case o.Delimiter != "" && (len(o.delimiters()) != 1 || strings.ContainsAny(o.Delimiter, "\"\r\n\x00")):
-		return errors.New("delimiter: give tab, or one ASCII character that is not a quote or a line end, such as '|'")
+		return blame.Setting("delimiter", "give tab, or one ASCII character that is not a quote or a line end, such as '|'")
 	case !slices.Contains([]string{"", "point", "comma"}, o.Decimal):
-		return errors.New("decimal: give point or comma")
+		return blame.Setting("decimal", "give point or comma")
 	case o.Thousands != "" && (thousandsMarks[o.Thousands] == nil || o.Thousands == o.Decimal):
-		return errors.New("thousands: give point, comma, space or apostrophe, and not the decimal mark")
+		return blame.Setting("thousands", "give point, comma, space or apostrophe, and not the decimal mark")
 	case o.HeaderLine < 0:
-		return errors.New("header_line: lines count from 1")
+		return blame.Setting("header_line", "lines count from 1")
 	}
 	return nil
 }
@@ -88,7 +89,7 @@ func decoderOf(name string) (transform.Transformer, error) {
 	case name == "" || found == unicode.UTF8: // whose decoder would hide bad bytes
 		return transform.Nop, nil
 	case err != nil || found == encoding.Replacement:
-		return nil, errors.New("encoding: give a name that browsers know, such as windows-1252, iso-8859-2, macintosh, shift_jis, gbk or utf-16le")
+		return nil, blame.Setting("encoding", "give a name that browsers know, such as windows-1252, iso-8859-2, macintosh, shift_jis, gbk or utf-16le")
 	default:
 		return found.NewDecoder(), nil
 	}

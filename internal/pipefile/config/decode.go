@@ -9,9 +9,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/goccy/go-yaml/ast"
 
+	"github.com/reel/reel/internal/format/units"
 	"github.com/reel/reel/internal/limit"
 	"github.com/reel/reel/internal/pipefile/quoting"
 )
@@ -36,14 +38,17 @@ func settingsOf(v any) []reflect.StructField {
 //
 //	yaml:"name"       what it is called
 //	required:"hint"   it must be given; the hint says with what
-//	enum:"a,b"        the values it may take
-//	doc:"sentence"    what an editor says about it: see [SchemaOf]
+//	enum:"a,b"        the values it may take; those of a bool stand for false and true
+//	doc:"sentence"    what an editor and the reference page say about it
+//	default:"words"   what holds if it is left out; this describes, and sets nothing
+//	code:"true"       it holds a program or a query, and the struct is [Coded]
+//	revision:"-"      it does not shape the output, so [Section.Digest] leaves it out
 //
-// A field is a string, a positive int or float64, a []string (for which one
+// A field is a string, a bool, a positive int, float64 or [time.Duration], a
+// *time.Duration (which may be zero), a *time.Location, a []string (for which one
 // string will do), a [Section], an [encoding.TextUnmarshaler], or a struct of
 // such fields. A struct that also takes text is a switch: true, false, or its
 // fields, which imply true. A setting with no value counts as left out.
-// A struct with settings that hold code is [Coded].
 func (s Section) Decode(into any) error {
 	known := Names(into)
 	for _, e := range s.entries {
@@ -58,8 +63,15 @@ func (s Section) Decode(into any) error {
 func (s Section) Pick(into any) error {
 	for _, setting := range settingsOf(into) {
 		key, field := setting.Tag.Get("yaml"), reflect.ValueOf(into).Elem().FieldByIndex(setting.Index)
+		if setting.Tag.Get("revision") == "-" {
+			s.doc.undigested[s.qualify(key)] = true
+		}
+		in := plainText
+		if setting.Tag.Get("code") != "" {
+			in = into.(Coded).Language
+		}
 		if e, found := s.find(key); found && e.value.Type() != ast.NullType {
-			if err := s.decode(e, field, setting.Tag, languageOf(into, key)); errors.As(err, new(*Error)) {
+			if err := s.decode(e, field, setting.Tag, in); errors.As(err, new(*Error)) {
 				return err
 			} else if err != nil {
 				return s.Errorf(key, "%w", err)
@@ -75,14 +87,7 @@ func (s Section) Pick(into any) error {
 // A language gives that of a setting's value, or of the item that comes after before.
 type language func(before []string) *quoting.Language
 
-func languageOf(settings any, key string) language {
-	return func(before []string) *quoting.Language {
-		if coded, ok := settings.(Coded); ok {
-			return coded.Language(key, before)
-		}
-		return nil
-	}
-}
+func plainText([]string) *quoting.Language { return nil }
 
 // missing blames a misspelling of the required setting, if there is one.
 func (s Section) missing(key, hint string, known []string) error {
@@ -121,8 +126,13 @@ func (s Section) decode(e entry, field reflect.Value, tag reflect.StructTag, in 
 	if err != nil {
 		return err
 	}
-	if enum := tag.Get("enum"); enum != "" && !slices.Contains(strings.Split(enum, ","), text) {
-		return notAmong(enum)
+	if enum := tag.Get("enum"); enum != "" {
+		choice := slices.Index(strings.Split(enum, ","), text)
+		if choice < 0 {
+			return notAmong(enum)
+		} else if field.Kind() == reflect.Bool {
+			text = strconv.Itoa(choice)
+		}
 	}
 	if takesText {
 		return unmarshaler.UnmarshalText([]byte(text))
@@ -137,6 +147,8 @@ func notAmong(enum string) error {
 var (
 	errNotWhole  = errors.New("must be a whole number from 1 to 2147483647, in digits alone")
 	errNotNumber = errors.New("must be a number above 0, such as 1000 or 0.5")
+	errNotBool   = errors.New("must be true or false")
+	errNotZone   = errors.New("must name a zone, such as Europe/Berlin or UTC")
 )
 
 func setScalar(target any, text string) (err error) {
@@ -152,10 +164,27 @@ func setScalar(target any, text string) (err error) {
 		if *target, err = strconv.ParseFloat(digits, 64); err != nil || !(*target > 0) || math.IsInf(*target, 0) {
 			return errNotNumber
 		}
+	case *bool:
+		if *target, err = strconv.ParseBool(text); err != nil {
+			return errNotBool
+		}
+	case *time.Duration:
+		if *target, err = units.ParseDuration(text); err == nil && *target <= 0 {
+			return errors.New("must be above 0")
+		}
+	case **time.Duration: // 0s is a choice, and differs from none
+		*target = new(time.Duration)
+		if **target, err = units.ParseDuration(text); err == nil && **target < 0 {
+			return errors.New("cannot be negative")
+		}
+	case **time.Location: // Local would give positions another meaning on another machine
+		if *target, err = time.LoadLocation(text); err != nil || text == "" || *target == time.Local {
+			return errNotZone
+		}
 	default:
 		panic(fmt.Sprintf("config: a setting cannot have type %T", target))
 	}
-	return nil
+	return err
 }
 
 func (d *document) list(node ast.Node, in language) ([]string, error) {

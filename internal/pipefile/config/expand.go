@@ -19,11 +19,11 @@ const variable = `\$\{[A-Za-z_]\w*\}`
 var errTooMuchText = fmt.Errorf("the file's values come to more than the limit of %s once aliases and variables are expanded: use fewer or shorter ones",
 	limit.Size(limit.PipelineValues))
 
-// Coded is a struct of settings, some of which hold programs or queries.
+// Coded is a struct with settings that hold programs or queries.
 type Coded interface {
-	// Language returns that of a setting, or nil for plain text. For an item of a
+	// Language returns the language of those, or nil for plain text. For an item of a
 	// list, before has the items before it.
-	Language(setting string, before []string) *quoting.Language
+	Language(before []string) *quoting.Language
 }
 
 // expand replaces each ${NAME} by that environment variable, whose value is not

@@ -22,6 +22,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/reel/reel/internal/blame"
 	"github.com/reel/reel/internal/limit"
 )
 
@@ -41,11 +42,21 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.Err }
 
+// Blame returns err as an error about the setting that it blames, or else about the section.
+func (s Section) Blame(err error) error {
+	if blamed, ok := errors.AsType[*blame.Error](err); ok {
+		return s.Errorf(blamed.Setting, "%w", blamed.Err)
+	}
+	return s.Errorf("", "%w", err)
+}
+
 // A document is what the sections of one file share.
 type document struct {
 	path    string
 	anchors map[string]ast.Node
-	text    int // bytes of values decoded so far
+	// undigested has the full names of the settings decoded so far that are tagged revision:"-".
+	undigested map[string]bool
+	text       int // bytes of values decoded so far
 }
 
 func (d *document) errorf(line int, format string, args ...any) error {
@@ -54,7 +65,7 @@ func (d *document) errorf(line int, format string, args ...any) error {
 
 // Read parses a file and returns its top level. Every error is an [*Error].
 func Read(path string) (Section, error) {
-	d := &document{path: path, anchors: map[string]ast.Node{}}
+	d := &document{path: path, anchors: map[string]ast.Node{}, undigested: map[string]bool{}}
 	text, err := d.read()
 	if err != nil {
 		return Section{}, err

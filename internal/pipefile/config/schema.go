@@ -6,6 +6,7 @@ import (
 	"math"
 	"reflect"
 	"strings"
+	"time"
 )
 
 // A Schema is a JSON Schema of draft 7, the newest that editors all know.
@@ -21,15 +22,20 @@ func SchemaOf(v any) Schema {
 	properties, required := Schema{}, []string{}
 	for _, setting := range settingsOf(v) {
 		key, s := setting.Tag.Get("yaml"), valueSchema(reflect.New(setting.Type).Interface(), setting.Tag)
-		if doc := setting.Tag.Get("doc"); doc != "" {
-			s["description"] = doc
+		description := setting.Tag.Get("doc")
+		if fallback := setting.Tag.Get("default"); fallback != "" {
+			description += " The default is " + fallback + "."
 		}
+		s["description"] = description
 		if properties[key] = s; setting.Tag.Get("required") != "" {
 			required = append(required, key)
 		}
 	}
 	return Schema{"type": "object", "properties": properties, "required": required, "additionalProperties": false}
 }
+
+// SwitchSchema describes the text form of a switch: true or false.
+func SwitchSchema() Schema { return valueSchema(new(bool), "") }
 
 // Setting returns the part of a group's schema that is about one setting.
 func (s Schema) Setting(key string) Schema { return s["properties"].(Schema)[key].(Schema) }
@@ -40,7 +46,7 @@ func valueSchema(target any, tag reflect.StructTag) Schema {
 	}
 	text := Schema{"type": []string{"string", "number"}}
 	switch target := target.(type) {
-	case *string:
+	case *string, **time.Location:
 		return text
 	case *[]string:
 		return Schema{"type": []string{"string", "number", "array"}, "items": text}
@@ -48,6 +54,12 @@ func valueSchema(target any, tag reflect.StructTag) Schema {
 		return Text(`^[0-9_]+$`, errNotWhole.Error()).With(Schema{"type": []string{"integer", "string"}, "minimum": 1, "maximum": math.MaxInt32})
 	case *float64:
 		return Text(`^[0-9_.]+$`, errNotNumber.Error()).With(Schema{"type": []string{"number", "string"}, "exclusiveMinimum": 0})
+	case *bool:
+		return Text(`^(true|false)$`, errNotBool.Error()).With(Schema{"type": []string{"boolean", "string"}})
+	case *time.Duration:
+		return Text(`^([0-9.]+(ns|us|µs|ms|s|m|h|d))+$`, setScalar(target, "?").Error())
+	case **time.Duration:
+		return Schema{"anyOf": []Schema{valueSchema(new(time.Duration), ""), {"const": 0}}}
 	case *Section:
 		return Schema{"type": "object"}
 	case encoding.TextUnmarshaler:

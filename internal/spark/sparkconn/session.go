@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/blame"
 	"github.com/reel/reel/internal/format/address"
 )
 
@@ -70,11 +71,11 @@ func Open(c Config) (*Session, error) {
 	u, err := address.Parse(c.URL)
 	switch {
 	case err != nil || u.Scheme != "spark" || u.Hostname() == "":
-		return nil, errors.New("url: write it as spark://host:15002, with the address of the Spark Connect server")
+		return nil, blame.Setting("url", "write it as spark://host:15002, with the address of the Spark Connect server")
 	case u.User != nil || u.RawQuery != "" || strings.Trim(u.Path, "/") != "":
-		return nil, errors.New("url: takes only a host and a port: use the settings token and tls")
+		return nil, blame.Setting("url", "takes only a host and a port: use the settings token and tls")
 	case strings.ContainsFunc(c.Token, func(r rune) bool { return r <= ' ' || r > '~' }):
-		return nil, errors.New(`token: must be the token alone, without "Bearer", spaces or line breaks`)
+		return nil, blame.Setting("token", `must be the token alone, without "Bearer", spaces or line breaks`)
 	}
 	conf := map[string]string{
 		"spark.sql.session.timeZone": "UTC",

@@ -21,24 +21,14 @@ import (
 	"github.com/reel/reel/internal/sql/sqldb"
 )
 
-// Options say where and how a sink writes.
+// Options are a SQL sink's settings. Each database's public SinkOptions convert to them.
 type Options struct {
-	// Table is "orders" or "shop.orders". A missing one is created.
-	Table string
-	// Upsert makes a record update the row with its key, and a tombstone delete it.
-	Upsert bool
-	// Key names the columns of a unique index, by default the primary key. It is
-	// also the primary key of a table that the sink creates.
-	Key []string
-	// NewFields says what a field without a column does: "fail" (the default)
-	// rejects the record, "add" adds a column, and "ignore" drops the field.
-	NewFields string
-	// StepColumn gets each row's step number, which undo and redo need. The
-	// default is _reel_step, where the table has it.
-	StepColumn string
-	// Round lets a column outside the key round a number or a time that has more
-	// digits than it keeps. By default the record is a reject.
-	Round bool
+	Table      string   `yaml:"table" required:"the table to write, which is created if it does not exist" doc:"The table to write. A missing one is created."`
+	Upsert     bool     `yaml:"mode" enum:"insert,upsert" default:"insert" doc:"upsert keeps one row for each key, and a tombstone deletes it."`
+	Key        []string `yaml:"key" default:"the primary key" doc:"The columns that identify a row."`
+	NewFields  string   `yaml:"new_fields" enum:"fail,add,ignore" default:"fail" doc:"What a field without a column does."`
+	StepColumn string   `yaml:"step_column" default:"_reel_step, where the table has it" doc:"The column that gets each row's step number."`
+	Round      bool     `yaml:"round" default:"false" doc:"Lets a column round a number or time with more digits than it keeps, instead of rejecting the record."`
 }
 
 const (

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/blame"
 	"github.com/reel/reel/internal/cursor/keyset"
 	"github.com/reel/reel/internal/cursor/recheck"
 	"github.com/reel/reel/internal/sql/sqldb"
@@ -97,7 +98,7 @@ func New(d *Dialect, db *sql.DB, o Options) (reel.Source, error) {
 	if o.Query != "" {
 		var err error
 		if s.query, err = parseQuery(d.Syntax, o.Query, !o.Repeat); err != nil {
-			return nil, refuse("query: %w", err)
+			return nil, reel.Permanent(blame.Setting("query", "%w", err))
 		}
 	}
 	if o.Repeat {

@@ -1,4 +1,4 @@
-package pipefile
+package settings
 
 import (
 	"cmp"
@@ -8,7 +8,6 @@ import (
 	"encoding/pem"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +15,8 @@ import (
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/format/address"
 	"github.com/reel/reel/internal/kafka/kafkaconn"
+	"github.com/reel/reel/internal/pipefile/connector"
+	"github.com/reel/reel/internal/spark/engine"
 	"github.com/reel/reel/internal/spark/handoff"
 )
 
@@ -23,7 +24,7 @@ var jaasEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\
 
 // sparkAccess says how Spark's Kafka source or sink reaches the cluster, and
 // returns the URL's topic. Certificates travel as text, since the executors lack the files.
-func (s *kafkaConnection) sparkAccess(f *File) (access handoff.Reading, topic string, err error) {
+func (s *cluster) sparkAccess(env *connector.Env) (access handoff.Reading, topic string, err error) {
 	u, err := address.Parse(s.URL)
 	if err != nil {
 		return access, "", err
@@ -37,8 +38,8 @@ func (s *kafkaConnection) sparkAccess(f *File) (access handoff.Reading, topic st
 	options, secrets := map[string]string{"kafka.bootstrap.servers": strings.Join(seeds, ",")}, map[string]string{}
 	access, topic = handoff.Reading{Format: handoff.Kafka, Options: options, Secrets: secrets}, strings.Trim(u.Path, "/")
 	protocol := "PLAINTEXT"
-	if s.TLS.on {
-		protocol, err = "SSL", s.TLS.forJava(f, options, secrets)
+	if s.TLS.On {
+		protocol, err = "SSL", forJava(&s.TLS, env, options, secrets)
 	}
 	if password, ok := u.User.Password(); ok {
 		mechanism, module := cmp.Or(s.SASL, "plain"), "scram.ScramLoginModule"
@@ -54,8 +55,8 @@ func (s *kafkaConnection) sparkAccess(f *File) (access handoff.Reading, topic st
 }
 
 // forJava writes the certificates anew, so that a key kept in the same file stays out of options.
-func (s *tlsSettings) forJava(f *File, options, secrets map[string]string) error {
-	config, err := s.config(f)
+func forJava(s *connector.TLS, env *connector.Env, options, secrets map[string]string) error {
+	config, err := s.Config(env)
 	if err != nil {
 		return err
 	}
@@ -64,9 +65,9 @@ func (s *tlsSettings) forJava(f *File, options, secrets map[string]string) error
 		return string(pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}))
 	}
 	if s.CA != "" {
-		text, err := os.ReadFile(f.path(s.CA))
+		text, err := s.ReadCA(env)
 		if err != nil {
-			return withoutPath(err)
+			return err
 		}
 		options["kafka.ssl.truststore.type"] = "PEM"
 		for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
@@ -88,8 +89,8 @@ func (s *tlsSettings) forJava(f *File, options, secrets map[string]string) error
 	return nil
 }
 
-func (s *kafkaSource) locator(f *File) (handoff.Locator, error) {
-	access, topic, err := s.sparkAccess(f)
+func (s *source) locator(env *connector.Env) (handoff.Locator, error) {
+	access, topic, err := s.sparkAccess(env)
 	return func(_ context.Context, ranges []reel.Range, tasks int) (handoff.Reading, error) {
 		if len(ranges) == 0 {
 			first := kafkaconn.Partition{Topic: cmp.Or(slices.Concat([]string{topic}, s.Topics)...)}
@@ -119,3 +120,23 @@ func (s *kafkaSource) locator(f *File) (handoff.Locator, error) {
 		return reading, nil
 	}, err
 }
+
+func (s *sink) Through(env *connector.Env, e *engine.Engine, plain reel.Sink) (reel.Sink, error) {
+	access, _, err := s.sparkAccess(env)
+	if err != nil {
+		return nil, err
+	}
+	connection, err := s.connection(env)
+	if err != nil {
+		return nil, err
+	}
+	client, err := kafkaconn.Open(kafkaconn.Options(connection))
+	if err != nil {
+		return nil, err
+	}
+	sink := e.Topic(plain, client, kafkaconn.Layout{Partitions: s.Partitions, Replicas: s.Replicas}, access, cmp.Or(s.Compression, "snappy"))
+	env.Own(sink)
+	return sink, nil
+}
+
+func (*source) CheckEngine() error { return nil }
