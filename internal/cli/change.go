@@ -77,6 +77,11 @@ type planReport struct {
 // attach makes cmd carry out the change.
 func (c *change) attach(cmd *cobra.Command) *cobra.Command {
 	cmd.Args, cmd.ValidArgsFunction, cmd.RunE = cobra.MaximumNArgs(1), completeFile, c.run
+	cmd.Long += `
+
+It shows its plan first, asks on a terminal, and needs --yes elsewhere. In JSON,
+"applied" says whether the plan was carried out, and "lost" counts the records
+that would not come back.`
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	c.declare(flags)

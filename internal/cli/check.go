@@ -61,13 +61,18 @@ func checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check [FILE]",
 		Short: "Test a pipeline's connections, grants, indexes and guarantee",
-		Long: `Connects to the source, the sink and the ledger, and changes nothing. It reports
-missing grants and indexes, the guarantee in force and why, and what the sink
-would create. It tries the next records through the transform and, in a
-transaction that it rolls back, a SQL sink. It fails if it finds something that
-would stop ` + "`reel run`.",
-		Example: `  reel check
-  reel check invoices.yaml --json | jq -r '.sink.setup[]'`,
+		Long: `Reports missing grants and indexes, the guarantee and its reason, and what the
+sink would create. It changes nothing. Errors would stop "reel run" and give
+status 1; warnings do not. A source that needs --until-empty is an error.
+Only a run compares a topic's or folder's markers with the ledger.
+
+It tries the next 100 records through the transform (a command really runs, as
+step 0) and a SQL sink, which it rolls back. It skips that with a running worker,
+a pending step, an engine or standard input.
+
+JSON: pipeline, ok, guarantee, may_miss, and source, engine, sink and ledger,
+each with found, errors, warnings, setup and unreachable.`,
+		Example:           `  reel check invoices.yaml --json | jq -r '.sink.setup[]'`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -91,7 +96,7 @@ would stop ` + "`reel run`.",
 			return err
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the report as one JSON object")
 	return cmd
 }
 

@@ -72,7 +72,9 @@ func rootCommand(version string) *cobra.Command {
 		Long: `reel moves records between databases, Kafka and files in numbered steps, writes
 each step down in a SQL ledger, and can go back to any of them.
 
-A pipeline is a YAML file; FILE defaults to reel.yaml.
+FILE is a pipeline file, by default reel.yaml. Data goes to standard output, and
+all else to standard error. Reading commands and dry runs create no ledger.
+
 Exit status: 0 done, 1 failed, 2 bad usage or pipeline file, 3 taken over.`,
 		Example: `  reel demo
   reel init sqlite:shop.db kafka://localhost:9092 --table invoice > reel.yaml

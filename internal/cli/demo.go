@@ -13,15 +13,10 @@ func demoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "See reel at work, with no set-up",
-		Long: `Streams a table to a topic and on into a table, mends bad steps with undo and with
-redo, joins a live feed to its history, and checks the counts. It uses SQLite and
-an in-process broker.
-
-With --stay it then keeps running and serves the page, with a bad stretch for you
-to find and mend. Ctrl-C ends it and removes its files.`,
-		Example: `  reel demo
-  reel demo --stay
-  reel demo --stay --http 8080`,
+		Long: `Streams a table through a topic into a table, mends bad steps, joins a live feed
+to its history, and checks the counts. It uses SQLite and an in-process broker,
+and removes its files. The page takes a free port.`,
+		Example:           `  reel demo --stay --http 8080`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -32,12 +27,12 @@ to find and mend. Ctrl-C ends it and removes its files.`,
 					return page.URL, stop, err
 				})
 			case cmd.Flags().Changed("http") || cmd.Flags().Changed("allow-changes"):
-				return console.Usagef("only a demo that stays has a page: add --stay")
+				return console.Usagef("--http and --allow-changes are for the page: add --stay")
 			}
 			return demo.Run(cmd.Context(), cmd.OutOrStdout())
 		},
 	}
-	cmd.Flags().BoolVar(&stay, "stay", false, "keep running afterwards, and serve the page on a free port")
+	cmd.Flags().BoolVar(&stay, "stay", false, "keep serving the page, with bad steps for you to mend")
 	page.declarePage(cmd.Flags(), "0", "the page")
 	return cmd
 }

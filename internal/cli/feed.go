@@ -24,13 +24,11 @@ func feedCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "feed [FILE]",
 		Short: "Hand steps to another program",
-		Long: `Runs a pipeline that has no sink for the program that started reel, such as a
-Spark job. It prints steps and rewinds as JSON Lines, and after each waits for
-{"ack":STEP} on standard input. A step that was not acknowledged comes again.
-
-The clients for Python and Java speak this protocol; docs/guides/feed.md defines it.`,
-		Example: `  reel feed
-  reel feed orders.yaml --ranges --tasks 32`,
+		Long: `Runs a pipeline without a sink for the program that started reel, such as a Spark
+job. It prints steps and rewinds as JSON Lines, and after each waits for
+{"ack":STEP} on standard input. An unacknowledged step comes again. See
+docs/guides/feed.md.`,
+		Example:           `  reel feed orders.yaml --ranges --tasks 32`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -43,8 +41,8 @@ The clients for Python and Java speak this protocol; docs/guides/feed.md defines
 			return err
 		},
 	}
-	cmd.Flags().BoolVar(&r.ranges, "ranges", false, "hand over no records, but each step's ranges and how to read them")
-	cmd.Flags().IntVar(&r.tasks, "tasks", 8, "with --ranges, about how many parts to read a step in")
+	cmd.Flags().BoolVar(&r.ranges, "ranges", false, "print each step's ranges and how to read them, instead of its records")
+	cmd.Flags().IntVar(&r.tasks, "tasks", 8, "with --ranges, split each step into about `N` parts")
 	r.declare(cmd.Flags())
 	r.http.Declare(cmd.Flags(), "", "/healthz and /metrics")
 	return cmd

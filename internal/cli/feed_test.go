@@ -396,7 +396,7 @@ func TestFeedShowsInOtherCommands(t *testing.T) {
 	s := newFeedSite(t)
 	s.abandon(2)
 	for command, pattern := range map[string]string{
-		"status": `(?s)Sink +a job, through reel feed.*Pending +step 2.*Lag +1 record`, "steps": `2 +data +pending`,
+		"status": `(?s)Sink +a job, through reel feed.*Pending +step 2.*Backlog +1 record`, "steps": `2 +data +pending`,
 		"check": "at step 1, with this source and sink", "replay --step 1": `"offset":2`,
 	} {
 		if out := s.reel(command); !regexp.MustCompile(pattern).MatchString(out) {

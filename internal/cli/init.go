@@ -13,10 +13,11 @@ func initCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init SOURCE SINK",
 		Short: "Look at a source and print a pipeline file for it",
-		Long: `Connects to the source, changes nothing, and prints a pipeline file that copies it
-to the sink. A password in a URL is replaced by a variable.`,
+		Long: `Inspects the source and prints a pipeline file that copies it to a topic or table
+named after it. Comments mark guesses. Passwords become ${SOURCE_PASSWORD} and
+${SINK_PASSWORD}. If a Kafka or Elasticsearch URL has a user, init does not
+connect, so no password is sent on a guess.`,
 		Example: `  reel init postgres://app@db/shop kafka://localhost:9092 --table invoice > reel.yaml
-  reel init kafka://localhost:9092/invoice sqlite:copy.db > copy.yaml
   reel init sqlite:shop.db stdout:`,
 		Args:              cobra.ExactArgs(2),
 		ValidArgsFunction: cobra.NoFileCompletions,
@@ -28,6 +29,6 @@ to the sink. A password in a URL is replaced by a variable.`,
 			return err
 		},
 	}
-	cmd.Flags().StringVar(&table, "table", "", "the `TABLE` to read or, from a topic, to write")
+	cmd.Flags().StringVar(&table, "table", "", "the `TABLE` to read or, from a topic, to write; if it is missing, init lists the choices")
 	return cmd
 }

@@ -15,18 +15,15 @@ func redoCommand() *cobra.Command {
 	return (&change{operation: &redo{}}).attach(&cobra.Command{
 		Use:   "redo [FILE] (--step N[..M] | --since TIME --until TIME)",
 		Short: "Process some steps again, in place",
-		Long: `Reads the chosen steps' records again, runs today's transform, and replaces each
-step's output. Later output and all positions stay as they are, and the pipeline
-may keep running. The sink must be a folder, or a table in insert mode with a
-step column. An interrupted redo can simply be run again.
+		Long: `Reads the steps' records again, runs today's transform, and replaces their output.
+Later output and all positions stay, and the pipeline may keep running. The sink
+must be a folder, or a table in insert mode with a step column. If a redo is
+interrupted, run it again.
 
-Its plan reads the steps, and counts the records that would not come back: those
-that the source no longer has, and those that would now be rejected. If there
-are any, it refuses without --accept-loss. It shows the plan first, asks on a
-terminal, and needs --yes elsewhere.`,
+It refuses if records would not come back, because the source no longer has them
+or they would now be rejected.`,
 		Example: `  reel redo --since '2026-01-09 14:05' --until '2026-01-09 15:30' --tz Europe/Berlin
-  reel redo --step 41..57 --dry-run
-  reel redo invoices.yaml --step 41 --yes`,
+  reel redo --step 41..57 --dry-run`,
 	})
 }
 
@@ -81,7 +78,7 @@ func (r *redo) apply(ctx context.Context, p *reel.Pipeline, shown reel.Plan, sho
 	case err == nil:
 		return plan, fmt.Sprintf("Done: read %d, written %d, rejected %d.", sums.Read, sums.written, sums.rejected), nil
 	case reached > 0:
-		return plan, fmt.Sprintf("The steps up to %d are redone. The same command does them all again.", reached), err
+		return plan, fmt.Sprintf("The steps up to %d are redone. Running the command again starts over from the first.", reached), err
 	}
 	return plan, "", err
 }

@@ -23,10 +23,12 @@ func rejectsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rejects [FILE]",
 		Short: "List the records that were set aside",
-		Long: `Lists the records that "on_reject: keep" has set aside and that no redo or undo
-has dealt with, oldest first. It needs neither the source nor the sink.`,
-		Example: `  reel rejects
-  reel rejects --json | jq -r .reason | sort | uniq -c`,
+		Long: `Lists the records that "on_reject: keep" has set aside, oldest first, as the
+transform or sink saw them. It ends with the redo that delivers them, and needs
+only the ledger.
+
+JSON: step, field, reason, record.`,
+		Example:           `  reel rejects --json | jq -r .reason | sort | uniq -c`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeFile,
 		RunE:              func(cmd *cobra.Command, args []string) error { return listRejects(cmd, args, asJSON) },

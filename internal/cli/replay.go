@@ -21,11 +21,9 @@ func replayCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "replay [FILE] --step N[..M]",
 		Short: "Print the records of some steps",
-		Long: `Reads the steps' records from the source again and prints them in record form,
-one a line, after today's transform or engine. It changes neither the ledger
-nor the sink.`,
-		Example: `  reel replay --step 41 | head
-  reel replay --step 41..57 --raw | python3 extract.py`,
+		Long: `Reads the steps' records from the source again, even for undone steps, and prints
+them in record form after today's transform or engine. It changes nothing.`,
+		Example:           `  reel replay --step 41..57 --raw | head`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeFile,
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -14,21 +14,19 @@ func rewindCommand() *cobra.Command {
 	return (&change{operation: newRewind()}).attach(&cobra.Command{
 		Use:   "rewind [FILE] TARGET",
 		Short: "Go back to a step or a time, and read again from there",
-		Long: `Moves the pipeline's positions to the TARGET, which is one of the --to flags or
---skip-lost. Running workers carry on from there, with no restart; one that runs
-another transform than the file has now must be restarted first. A rewind is a
-step too, so it can be rewound.
+		Long: `Moves the positions to TARGET, one of the --to flags or --skip-lost. Running
+workers carry on from there; restart them first if the transform has changed.
+A rewind is a step, so it can be rewound.
 
-A folder, or a table in insert mode with a step column, needs --undo, which removes
-what the later steps wrote, or --keep-output. The plan for --undo reads those steps,
-and refuses without --accept-loss if records would not come back. Any other sink
-keeps what it has.
+A folder, or a table in insert mode with a step column, needs --undo or
+--keep-output. Other sinks keep their output. --undo takes --to-step, --to-time
+or --to-record-time, and refuses if records would not come back.
 
-It shows its plan first, asks on a terminal, and needs --yes elsewhere.`,
+--to-record-time needs Kafka, or a file with "time". With --undo it goes to just
+before the first step with such a record, for any source; steps of an engine or
+of "feed --ranges" still need Kafka.`,
 		Example: `  reel rewind --to-step 41 --undo
-  reel rewind --to-step 41 --keep-output
-  reel rewind --to-time '2026-01-09 14:05' --tz Europe/Berlin --dry-run
-  reel rewind invoices.yaml --to-time -2h --undo --yes`,
+  reel rewind --to-time -2h --keep-output --yes`,
 	})
 }
 
@@ -46,7 +44,7 @@ func newRewind() *rewind {
 func (r *rewind) declare(flags *pflag.FlagSet) {
 	r.move.declare(flags)
 	flags.BoolVar(&r.undo, "undo", false, "also remove what the steps after the target wrote")
-	flags.BoolVar(&r.keepOutput, keepOutput, false, "leave it in a sink that could remove it, which then gets those records twice")
+	flags.BoolVar(&r.keepOutput, keepOutput, false, "keep what those steps wrote, so the sink gets their records twice")
 	declareAcceptLoss(flags, &r.acceptLoss)
 }
 

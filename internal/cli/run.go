@@ -33,17 +33,17 @@ func runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [FILE...]",
 		Short: "Run pipelines",
-		Long: `Runs each pipeline from where its ledger says it stands, and follows the source.
-One pipeline's failure is reported and does not stop the others.
+		Long: `Runs each pipeline from its ledger's positions, and follows the source. It stands
+by while another process runs the same pipeline. One pipeline's failure does not
+stop the others; of several statuses, 2 outranks 1, and 1 outranks 3.
 
-The first SIGINT or SIGTERM finishes the step in flight; the second leaves at once.
-While another process runs the same pipeline, this one stands by.
+SIGINT or SIGTERM finishes the step in flight and gives status 0, or 1 if
+--until-empty had not finished. A second signal stops at once.
 
---http serves the page of "reel ui" for these pipelines, /healthz and /metrics.`,
-		Example: `  reel run
-  reel run --until-empty
-  reel run invoices.yaml customers.yaml --http 8080
-  reel run --http 8080 --allow-changes`,
+--until-empty ends with counts. "Held back" is the rows with a NULL cursor, plus
+an estimate of the records past the run's end.`,
+		Example: `  reel run --until-empty
+  reel run invoices.yaml customers.yaml --http 8080`,
 		ValidArgsFunction: completeFile,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if r.http.allowChanges && r.http.Address == "" {
@@ -58,7 +58,7 @@ While another process runs the same pipeline, this one stands by.
 }
 
 func (r *runner) declare(flags *pflag.FlagSet) {
-	flags.BoolVar(&r.untilEmpty, "until-empty", false, "end once all that the source held at the start is delivered")
+	flags.BoolVar(&r.untilEmpty, "until-empty", false, "deliver what the source holds now, and end")
 	flags.BoolVar(&r.takeover, "takeover", false, "take the pipeline from a running process, instead of standing by")
 }
 

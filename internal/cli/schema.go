@@ -10,8 +10,7 @@ func schemaCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "schema",
 		Short: "Print the JSON Schema of the pipeline file, for an editor",
-		Long: `With the schema, an editor completes, explains and checks a pipeline's settings.
-Save it beside the pipeline file, and start that file with the line
+		Long: `With the schema, an editor completes and checks a pipeline file that starts with
 
   # yaml-language-server: $schema=reel.schema.json`,
 		Example:           "  reel schema > reel.schema.json",

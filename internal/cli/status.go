@@ -39,16 +39,16 @@ func statusCommand() *cobra.Command {
 	var maxLag time.Duration
 	cmd := &cobra.Command{
 		Use:   "status [FILE]",
-		Short: "Show a pipeline's positions, lag and workers",
+		Short: "Show a pipeline's positions, backlog and workers",
 		Long: `Shows where a pipeline stands, who runs it, and what a stalled one waits for.
-If the source does not answer, it shows all but the lag.
+The backlog estimates the records not yet read; the source gets 8 seconds to answer.
 
 A pipeline is behind from when it has a record to deliver, or is held up, until it
-has delivered all that the source had. If no worker runs and records may be
-waiting, it has been behind since its last step.`,
-		Example: `  reel status
-  reel status invoices.yaml --json | jq .lag
-  reel status --max-lag 5m`,
+has caught up. With no worker and records waiting, it is behind since its last step.
+
+JSON: pipeline, source, sink, guarantee, may_miss, time, last, pending, workers,
+partitions, behind_seconds, and lag: the backlog, or null (see source_error).`,
+		Example:           `  reel status --max-lag 5m`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -67,7 +67,7 @@ waiting, it has been behind since its last step.`,
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
-	cmd.Flags().Var(console.DurationFlag(&maxLag), "max-lag", "fail if the pipeline has been behind for longer than this `DURATION`")
+	cmd.Flags().Var(console.DurationFlag(&maxLag), "max-lag", "fail if the pipeline has been behind for over `DURATION`")
 	return cmd
 }
 
@@ -137,7 +137,7 @@ func ifKnown(count int64) *int64 {
 	return &count
 }
 
-func showLag(lag *int64) string {
+func showBacklog(lag *int64) string {
 	if lag == nil {
 		return "unknown"
 	}
@@ -160,14 +160,14 @@ func (r statusReport) print(out io.Writer) error {
 	}
 	switch {
 	case r.SourceError != "":
-		row("Lag", "unknown: %s", r.SourceError)
+		row("Backlog", "unknown: %s", r.SourceError)
 	case r.Lag == nil:
-		row("Lag", "unknown: the source has no cheap way to count, or the position lies past its end")
+		row("Backlog", "unknown: the source cannot count it cheaply, or the position is past its end")
 	default:
-		row("Lag", "%s", console.Plural(*r.Lag, "record"))
+		row("Backlog", "%s", console.Plural(*r.Lag, "record"))
 	}
 	if r.Unreachable > 0 {
-		row("Left out", "%s that no step can reach, for want of a cursor value", console.Plural(r.Unreachable, "record"))
+		row("Left out", "%s without a cursor value, which no step can reach", console.Plural(r.Unreachable, "record"))
 	}
 	row("Behind", "%s", r.behind().Round(time.Second))
 	if len(r.Workers) == 0 {
@@ -183,13 +183,13 @@ func (r statusReport) print(out io.Writer) error {
 			row("Worker", "%s, running", w.Name)
 		}
 	}
-	fmt.Fprintln(table, "\nPARTITION\tPOSITION\tEND\tLAG")
+	fmt.Fprintln(table, "\nPARTITION\tPOSITION\tEND\tBACKLOG")
 	for _, p := range r.Partitions {
 		end := "-"
 		if p.End != "" {
 			end = showPosition(p.End)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", console.OneLine(p.Partition), showPosition(p.Position), end, showLag(p.Lag))
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", console.OneLine(p.Partition), showPosition(p.Position), end, showBacklog(p.Lag))
 	}
 	return table.Flush()
 }

@@ -25,11 +25,12 @@ func stepsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "steps [FILE]",
 		Short: "List a pipeline's steps",
-		Long:  "Lists the steps in the ledger, oldest first. It needs neither the source nor the sink.",
+		Long: `Lists the steps, oldest first. It needs only the ledger.
+
+JSON: step, kind, state, time, count, written, rejected, ranges (partition, from,
+until, count), and where they apply worker, earliest, latest, target, undo, undone_by.`,
 		Example: `  reel steps --since -2h
-  reel steps --since '2026-01-09 14:05' --until '2026-01-09 15:30' --tz Europe/Berlin
-  reel steps --at orders/0:1995008
-  reel steps --json | jq 'select(.count != .written)'`,
+  reel steps --at orders/0:1995008`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeFile,
 		RunE:              l.run,
@@ -37,7 +38,7 @@ func stepsCommand() *cobra.Command {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	declarePeriod(flags)
-	flags.StringVar(&l.at, "at", "", "the steps that read the record at `PARTITION:OFFSET`, such as orders/0:123 or 0:123")
+	flags.StringVar(&l.at, "at", "", "the steps that read the record at `PARTITION:OFFSET`, such as orders/0:123, 0:123, or a table's name and integer cursor")
 	flags.BoolVar(&l.asJSON, "json", false, "print one JSON object for each step")
 	return cmd
 }

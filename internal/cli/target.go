@@ -42,11 +42,11 @@ var (
 		parse: timeTarget(reel.ToTime, "to the last step committed by ")}
 	toRecordTime = targetFlag{name: "to-record-time", usage: "go to the first records stamped `TIME` or later",
 		parse: timeTarget(reel.ToRecordTime, "to the first records stamped at or after ")}
-	toEarliest = targetFlag{name: "to-earliest", usage: "go to the start of what the source holds now",
+	toEarliest = targetFlag{name: "to-earliest", usage: "go to the oldest record that the source holds",
 		fixed: target{Target: reel.ToEarliest(), words: "to the start of the source"}}
-	toLatest = targetFlag{name: "to-latest", usage: "go to the end of what the source holds now, skipping what is unread",
+	toLatest = targetFlag{name: "to-latest", usage: "go to the end of the source, skipping what is unread",
 		fixed: target{Target: reel.ToLatest(), words: "to the end of the source, skipping what is unread"}}
-	skipLost = targetFlag{name: "skip-lost", usage: "accept that retention has removed unread records, and go on after them",
+	skipLost = targetFlag{name: "skip-lost", usage: "skip the unread records that retention has removed",
 		fixed: target{Target: reel.SkipLost(), words: "past the records that retention has removed"}}
 	toSink = targetFlag{name: "to-sink", usage: "go to the positions in the sink's newest marker",
 		fixed: target{Target: reel.ToSink(), words: "to where the sink stands"}}

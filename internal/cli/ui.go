@@ -15,15 +15,10 @@ func uiCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "ui [FILE...]",
 		Short: "Show pipelines in a browser, without running them",
-		Long: `Serves a page with each pipeline's state and a chart of its records, lag and
-rejects over time. Select a stretch to see its steps and their records, and the
-plan of a redo or a rewind with the command that does it. With --allow-changes,
-the plan also has a button.
-
-It reads the ledger, so the pipelines may run anywhere, or not at all.`,
-		Example: `  reel ui
-  reel ui invoices.yaml customers.yaml --allow-changes
-  REEL_HTTP_TOKEN=$(cat token.txt) reel ui --http 0.0.0.0:8080`,
+		Long: `Serves a page with each pipeline's state and a chart of its history. Select a
+stretch to see its steps and records, and to plan a redo or a rewind. It reads
+the ledger, so the pipelines may run anywhere, or not at all.`,
+		Example:           `  REEL_HTTP_TOKEN=$(cat token.txt) reel ui --http 0.0.0.0:8080`,
 		ValidArgsFunction: completeFile,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			stop, err := page.showFiles(fileArguments(paths), console.NewLogger(cmd.ErrOrStderr()))

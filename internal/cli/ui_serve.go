@@ -18,7 +18,7 @@ type pageFlags struct {
 
 func (f *pageFlags) declarePage(flags *pflag.FlagSet, byDefault, what string) {
 	f.Declare(flags, byDefault, what)
-	flags.BoolVar(&f.allowChanges, "allow-changes", f.allowChanges, "let whoever can see the page redo and rewind from it")
+	flags.BoolVar(&f.allowChanges, "allow-changes", f.allowChanges, "let anyone who sees the page redo and rewind")
 }
 
 // servePage serves the page beside the monitor's routes until stop is called.

@@ -18,7 +18,7 @@ type HTTPFlag struct {
 
 // Declare adds --http, whose help says what is served.
 func (h *HTTPFlag) Declare(flags *pflag.FlagSet, byDefault, what string) {
-	flags.StringVar(&h.Address, "http", byDefault, "serve "+what+" at `ADDR`: a PORT on loopback, or HOST:PORT with $"+serve.TokenVariable)
+	flags.StringVar(&h.Address, "http", byDefault, "serve "+what+" at `ADDR`: a loopback PORT, or HOST:PORT with $"+serve.TokenVariable)
 }
 
 // Serve answers with routes until stop is called.

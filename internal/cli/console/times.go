@@ -13,7 +13,7 @@ const TimeForms = "RFC 3339, a date, '2026-01-09 14:05' or -2h"
 
 // DeclareZone adds --tz.
 func DeclareZone(flags *pflag.FlagSet) {
-	flags.String("tz", "UTC", "the `ZONE` of a time without an offset, such as Europe/Berlin or Local")
+	flags.String("tz", "UTC", "the `ZONE` of times without an offset, such as Europe/Berlin or Local")
 }
 
 // A Clock reads all the times of one command against the same moment and zone.

@@ -47,12 +47,12 @@ func (p place) String() string { return fmt.Sprint(p.prefix, p.number) }
 
 func (in *inputFlags) addFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&in.time, "time", "", "the `FIELD` that holds each record's time (required)")
-	flags.StringVar(&in.timeFormat, "time-format", "", "the `FORMAT` of times that do not speak for themselves: "+input.TimeFormats)
-	flags.StringVar(&in.key, "key", "", "the `FIELD` that holds each record's key")
+	flags.StringVar(&in.time, "time", "", "the `FIELD` with each record's time (required)")
+	flags.StringVar(&in.timeFormat, "time-format", "", "the `FORMAT` of ambiguous times: "+input.TimeFormats)
+	flags.StringVar(&in.key, "key", "", "the `FIELD` with each record's key")
 	flags.StringVar((*string)(&in.files.Format), "format", "", "the input's `SYNTAX`, csv or jsonl (default: by a file's name or first line; jsonl for standard input)")
-	flags.StringVar(&in.files.Encoding, "encoding", "", "the `NAME` of the input's encoding, such as windows-1252 (default: UTF-8, or by a byte-order mark)")
-	flags.StringVar(&in.files.Delimiter, "delimiter", "", "the `CHARACTER` between a CSV's cells, or tab (default: a comma, semicolon or tab, by the header)")
+	flags.StringVar(&in.files.Encoding, "encoding", "", "the encoding's `NAME`, such as windows-1252 (default: UTF-8, or by a byte-order mark)")
+	flags.StringVar(&in.files.Delimiter, "delimiter", "", "the `CHARACTER` between a CSV's cells, or tab (default: by the header)")
 	flags.StringVar(&in.files.Decimal, "decimal", "", "the decimal `MARK` of a CSV's numbers, point or comma")
 	flags.StringVar(&in.files.Thousands, "thousands", "", "the `MARK` between thousands in a CSV's numbers: point, comma, space or apostrophe")
 	flags.Int64Var(&in.files.HeaderLine, "header-line", 0, "the `LINE` of a CSV's header (default: the first that names --time)")

@@ -17,15 +17,13 @@ func readCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "read URL",
 		Short: "Print the records between two times, or the last few, and follow",
-		Long: `Prints the records of any topic from --from up to, but not including, --to.
-Partitions are merged by time. With --follow it carries on into live records, none
-missed and none doubled, and logs "caught up" once.
+		Long: `Prints the records of any topic, merging partitions by time. --follow carries on
+into live records, none missed or doubled, and logs "caught up" once.
 
-Times can go backwards in a topic that others than backfill and record have
-written, so there it looks on to the end of the log, unless --slack is given.`,
+Unless only backfill and record wrote the topic, its times may go backwards, so
+read scans to the end of the log. --slack bounds that.`,
 		Example: `  reel series read kafka://localhost:9092/taxi --from 2014-11-27 --to 2014-11-28
-  reel series read kafka://localhost:9092/taxi --last 1000 --follow
-  reel series read kafka://localhost:9092/clicks --from -2h --to -1h --slack 5m --format csv`,
+  reel series read kafka://localhost:9092/taxi --last 1000 --follow`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE:              func(cmd *cobra.Command, args []string) error { return readTopic(cmd, args[0], slack) },

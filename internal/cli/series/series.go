@@ -16,13 +16,9 @@ func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "series",
 		Short: "Keep a time series in a Kafka topic: history and live data as one stream",
-		Long: `A series is a topic whose record timestamps are the data's own. It needs Kafka
-only: no pipeline file and no ledger.
-
-URL is kafka://[user:password@]host:port/topic.`,
-		Example: `  feed | reel series record kafka://localhost:9092/taxi --time timestamp
-  reel series backfill kafka://localhost:9092/taxi history.csv --time timestamp
-  reel series read kafka://localhost:9092/taxi --last 1000 --follow`,
+		Long: `A series is a topic whose timestamps are the data's own. It needs no pipeline file
+and no ledger. URL is kafka://[user:password@]host:port/topic.`,
+		Example: `  reel series backfill kafka://localhost:9092/taxi history.csv --time timestamp`,
 		// Without these two, cobra answers a mistyped subcommand with help and success.
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
@@ -30,10 +26,10 @@ URL is kafka://[user:password@]host:port/topic.`,
 	flags := cmd.PersistentFlags()
 	flags.StringSlice("brokers", nil, "more brokers to start from, as `HOST:PORT`,...")
 	flags.String("sasl", "", "log in as the URL's user by `MECHANISM`: plain, scram-sha-256 or scram-sha-512")
-	flags.Bool("tls", false, "encrypt the connections; the other --tls flags imply it, and --sasl plain needs it or --tls=false")
-	flags.String("tls-ca", "", "trust the certificates in this PEM `FILE`, and not the system's")
-	flags.String("tls-cert", "", "show the broker the client certificate in this PEM `FILE`")
-	flags.String("tls-key", "", "the PEM `FILE` with the key of --tls-cert")
+	flags.Bool("tls", false, "encrypt; implied by the other --tls flags. --sasl plain needs --tls or --tls=false")
+	flags.String("tls-ca", "", "trust only the certificates in this PEM `FILE`")
+	flags.String("tls-cert", "", "the client certificate's PEM `FILE`")
+	flags.String("tls-key", "", "the client key's PEM `FILE`")
 	cmd.AddCommand(readCommand(), statusCommand())
 	cmd.AddCommand(writeCommand(), backfillCommand(), recordCommand(), spliceCommand())
 	return cmd

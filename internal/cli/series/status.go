@@ -19,10 +19,9 @@ func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status URL",
 		Short: "Show what a series covers, what is parked and why, and who writes it",
-		Long: `Draws the series on a time line: what the topic covers, what a live feed has
-parked, and what is missing between them. It changes nothing.`,
-		Example: `  reel series status kafka://localhost:9092/taxi
-  reel series status kafka://localhost:9092/taxi --json | jq -r .last`,
+		Long: `Draws a time line of what the topic covers, what a live feed has parked, and what
+is missing between them.`,
+		Example:           `  reel series status kafka://localhost:9092/taxi`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -65,7 +64,7 @@ func printStatus(out io.Writer, status series.Status) error {
 		case s.Kind == series.Covered && status.Ordered:
 			note = "in time order"
 		case s.Kind == series.Covered:
-			note = "at the log's two ends; not known to be in time order"
+			note = "the times of the first and last records; not known to be in time order"
 		}
 		fmt.Fprintf(table, "%s %s\t%s\tto %s\t%s\n", spanMarks[s.Kind], s.Kind, from, console.ShowInstant(s.To), note)
 	}

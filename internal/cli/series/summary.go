@@ -9,6 +9,12 @@ import (
 	"github.com/reel/reel/series"
 )
 
+const summaryHelp = `
+
+It ends with a summary, where "skipped" counts the records that the topic already
+had, or whose time it had passed. JSON: written, skipped, late, parked, yielded
+(a recorder took over), dropped (skipped, but not in the topic), last, gap.`
+
 func printSummary(cmd *cobra.Command, s series.Summary, asJSON bool) error {
 	if asJSON {
 		return console.PrintJSON(cmd.OutOrStdout(), s)
@@ -33,6 +39,6 @@ func printSummary(cmd *cobra.Command, s series.Summary, asJSON bool) error {
 
 // droppedError is the failure of a run that has stored all it could, but not all it was given.
 func droppedError(s series.Summary) error {
-	return fmt.Errorf("the topic has passed %d of the records and does not hold them, and a log grows only at its end: "+
+	return fmt.Errorf("%d of the records were not stored, since the topic already holds later ones: "+
 		"backfill a new topic to keep them", s.Dropped)
 }

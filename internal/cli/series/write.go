@@ -20,7 +20,8 @@ const inputHelp = `
 
 INPUT is CSV or JSON Lines files (gzipped or not), standard input (the default,
 or -), or a database URL with --table or --query. Each row becomes one JSON
-object. A bad row is named as FILE:LINE, and the rows before it are kept.`
+object. A bad row is named as FILE:LINE, and the rows before it are kept.
+SIGINT or SIGTERM stores what has been read; only record then gives status 0.` + summaryHelp
 
 // A load is one run of a command that writes an input to a series.
 type load struct {
@@ -52,10 +53,9 @@ func writeCommand() *cobra.Command {
 	return l.command(&cobra.Command{
 		Use:   "write URL [INPUT...] --time FIELD",
 		Short: "Store records with their own times, in any order",
-		Long: `Stores every record that it is given, in the input's order, whatever its time.
-Running it twice stores them twice: backfill is the command that resumes.`,
-		Example: `  reel series write kafka://localhost:9092/sensor readings.csv --time timestamp
-  reel series write kafka://localhost:9092/clicks clicks.jsonl.gz --time ts --time-format unix-ms --key user`,
+		Long: `Stores every record in the input's order, whatever its time. Running it twice
+stores them twice; backfill resumes instead.`,
+		Example: `  reel series write kafka://localhost:9092/clicks clicks.jsonl.gz --time ts --time-format unix-ms`,
 	})
 }
 
@@ -69,12 +69,9 @@ func backfillCommand() *cobra.Command {
 	cmd := l.command(&cobra.Command{
 		Use:   "backfill URL [INPUT...] --time FIELD",
 		Short: "Load history in time order, up to where the live feed starts",
-		Long: `Appends what the topic does not have yet, so running it again resumes it. Once it
-reaches a parked live feed, the recorder takes over and the backfill ends well.
-A newer backfill of the topic ends this one, with status 3.`,
-		Example: `  reel series backfill kafka://localhost:9092/taxi 2014.csv 2015.csv --time timestamp
-  reel series backfill kafka://localhost:9092/sensor readings.csv --time timestamp --reorder 1h
-  reel series backfill kafka://localhost:9092/sales postgres://app@db/shop --table invoice --time invoice_date`,
+		Long: `Appends what the topic does not have yet, so running it again resumes. It is done
+when it reaches a parked live feed. A newer backfill ends this one, with status 3.`,
+		Example: `  reel series backfill kafka://localhost:9092/sales postgres://app@db/shop --table invoice --time invoice_date`,
 	})
 	declareOrder(cmd, &o.Reorder, &o.DropLate)
 	return cmd
@@ -90,13 +87,10 @@ func recordCommand() *cobra.Command {
 	cmd := l.command(&cobra.Command{
 		Use:   "record URL [INPUT...] --time FIELD",
 		Short: "Record a live feed, and join it to the history",
-		Long: `Records a live feed. Until the topic's history reaches the feed's first record,
-the feed is parked in the topic TOPIC-head; then the two are joined, with no hole
-and no duplicate. A newer recorder of the topic ends this one, with status 3.
-SIGINT or SIGTERM stores what has been read, and exits with 0.`,
-		Example: `  feed | reel series record kafka://localhost:9092/taxi --time timestamp
-  feed | reel series record kafka://localhost:9092/taxi --time timestamp --no-history --max-gap 5m
-  tail -n +1 -f today.csv | reel series record kafka://localhost:9092/taxi --time timestamp --format csv`,
+		Long: `Parks a live feed in the topic TOPIC-head until the history reaches its first
+record, then joins the two with no hole or duplicate. A newer recorder ends this
+one, with status 3.`,
+		Example: `  feed | reel series record kafka://localhost:9092/taxi --time timestamp`,
 	})
 	declareOrder(cmd, &o.Reorder, &o.DropLate)
 	declareMaxGap(cmd, &o.MaxGap)
@@ -111,12 +105,10 @@ func spliceCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "splice URL",
 		Short: "Join parked records to the topic when no recorder runs",
-		Long: `Appends the parked segments that the topic's history has reached. It fails if a
-hole is left before one: backfill the hole, or give up on it with --accept-gap.
-A hole that has been accepted cannot be filled later.`,
-		Example: `  reel series splice kafka://localhost:9092/taxi
-  reel series splice kafka://localhost:9092/taxi --accept-gap`,
-		Args: cobra.ExactArgs(1),
+		Long: `Appends the parked records that the history has reached. It fails if a hole is
+left: backfill the hole, or give it up with --accept-gap.` + summaryHelp,
+		Example: `  reel series splice kafka://localhost:9092/taxi`,
+		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			topic, err := openTopic(cmd, args[0])
 			if err != nil {
@@ -138,23 +130,23 @@ A hole that has been accepted cannot be filled later.`,
 		},
 	}
 	declareMaxGap(cmd, &o.MaxGap)
-	cmd.Flags().BoolVar(&o.AcceptGap, "accept-gap", false, "join all that is parked, and leave the holes before it for good")
+	cmd.Flags().BoolVar(&o.AcceptGap, "accept-gap", false, "join all that is parked; the holes can never be filled")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the summary as one JSON object")
 	return cmd
 }
 
 func declareOrder(cmd *cobra.Command, reorder *time.Duration, dropLate *bool) {
-	cmd.Flags().Var(console.DurationFlag(reorder), "reorder", "sort input that goes back in time by up to this `DURATION`")
+	cmd.Flags().Var(console.DurationFlag(reorder), "reorder", "sort input that goes back in time by up to `DURATION`; a live feed is delayed that long")
 	cmd.Flags().Var(console.TextFlag(func(text string) error {
 		if *dropLate = text == "drop"; !*dropLate && text != "fail" {
 			return errors.New("give fail or drop")
 		}
 		return nil
-	}), "late", "the `ACTION` for a record that goes back further: fail (the default) or drop")
+	}), "late", "the `ACTION` beyond --reorder: fail (the default) or drop")
 }
 
 func declareMaxGap(cmd *cobra.Command, gap *time.Duration) {
-	cmd.Flags().Var(console.DurationFlag(gap), "max-gap", "ignore a hole of up to this `DURATION` before the feed")
+	cmd.Flags().Var(console.DurationFlag(gap), "max-gap", "ignore a hole of up to `DURATION` before the feed")
 }
 
 func (l *load) run(cmd *cobra.Command, args []string) error {
@@ -189,7 +181,7 @@ func (l *load) run(cmd *cobra.Command, args []string) error {
 	if err := printSummary(cmd, summary, l.asJSON); err != nil || summary.Dropped == 0 || *l.dropLate {
 		return err
 	}
-	return fmt.Errorf("%w, or add --late drop to go without", droppedError(summary))
+	return fmt.Errorf("%w, or add --late drop to accept the loss", droppedError(summary))
 }
 
 // write gives the writer all rows. When ctx ends it stops reading, and stores what it has read.

@@ -27,7 +27,7 @@ func TestATruncatedTableStopsTheRunAndTheRedo(t *testing.T) {
 	source.exec("TRUNCATE note RESTART IDENTITY; INSERT INTO note (words) SELECT 'new ' || generate_series(1, 120)")
 	p.start("run").exits(1).says("truncated", "reel reset --to-earliest")
 	p.start("redo", "--step", "1", "--yes").exits(1).says("--accept-loss")
-	expectText(t, p.run("status"), `Lag +unknown: .*truncated`)
+	expectText(t, p.run("status"), `Backlog +unknown: .*truncated`)
 	sink.expectCount("copied", "100")
 
 	p.run("reset", "--to-earliest", "--yes")
