@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"log"
 	"log/slog"
@@ -43,6 +44,61 @@ func Example() {
 	// step 1: {"id":1,"item":"tea"}
 	// step 1: {"id":2,"item":"jam"}
 	// step 2: {"id":3,"item":"rye"}
+}
+
+// Change each record, and set aside those that cannot be used.
+func ExampleTransformFunc() {
+	ctx := context.Background()
+	db, remove := shop()
+	defer remove()
+	p := copyOrders(db)
+
+	p.Transform = reel.TransformFunc(func(_ context.Context, in, out *reel.Batch) error {
+		var rejects reel.Rejects
+		for i, r := range in.Records {
+			if bytes.Contains(r.Value, []byte("jam")) {
+				rejects = append(rejects, reel.Reject{Index: i, Cause: errors.New("sold out")})
+				continue
+			}
+			r.Value = bytes.ToUpper(r.Value)
+			out.Add(r)
+		}
+		if rejects != nil {
+			return rejects
+		}
+		return nil
+	})
+	p.KeepRejects = true
+	check(p.Run(ctx))
+
+	fmt.Println(copied(db))
+	for reject, err := range p.Ledger.Rejects(ctx, p.Name, reel.StepFilter{}) {
+		check(err)
+		fmt.Printf("%s: %s\n", reject.Record.Value, reject.Reason)
+	}
+	// Output:
+	// TEA RYE
+	// {"id":2,"item":"jam"}: sold out
+}
+
+// An ordinary error is retried. A permanent one ends the run.
+func ExamplePermanent() {
+	db, remove := shop()
+	defer remove()
+	p := copyOrders(db)
+
+	busy, denied := errors.New("busy"), errors.New("denied")
+	answers := []error{busy, reel.Permanent(denied)}
+	p.Sink = reel.SinkFunc(func(_ context.Context, b *reel.Batch) (err error) {
+		err, answers = answers[0], answers[1:]
+		fmt.Println("step", b.Step.Number, err)
+		return err
+	})
+	fmt.Println(errors.Is(p.Run(context.Background()), denied))
+	// Output:
+	// step 1 busy
+	// step 1 denied
+	// true
 }
 
 // Take back all that came after step 1, and process it again.

@@ -1,6 +1,6 @@
 // Package compat holds reel to its earlier releases: what they offered is still
 // there, and what they stored still opens. Only tests import it.
-// docs/reference/compatibility.md describes the checks.
+// docs/contributing/releasing.md and stored-formats.md describe the checks.
 package compat
 
 import (

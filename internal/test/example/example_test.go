@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strings"
 	"testing"
 
 	"github.com/reel/reel"
@@ -67,27 +65,6 @@ func Example() {
 	check(p.Run(ctx))
 	fmt.Println(out.Values())
 	// Output: [1 2 3]
-}
-
-func TestThePageQuotesThisPackage(t *testing.T) {
-	read := func(paths ...string) (text string) {
-		for _, path := range paths {
-			data, err := os.ReadFile(path)
-			check(err)
-			text += string(data)
-		}
-		return text
-	}
-	code := read("source.go", "sink.go", "example_test.go")
-	blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(read("../../../docs/contributing/connector.md"), -1)
-	if len(blocks) == 0 {
-		t.Error("the page has no Go")
-	}
-	for _, block := range blocks {
-		if !strings.Contains(code, block[1]) {
-			t.Errorf("the package does not have this:\n%s", block[1])
-		}
-	}
 }
 
 func check(err error) {

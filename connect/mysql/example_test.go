@@ -1,0 +1,33 @@
+package mysql_test
+
+import (
+	"context"
+	"log"
+	"os"
+
+	"github.com/reel/reel"
+	"github.com/reel/reel/connect/mysql"
+)
+
+// Copy the new rows of one table into another, exactly once.
+func Example() {
+	ctx := context.Background()
+	db, err := mysql.Open(os.Getenv("DATABASE_URL")) // mysql://app@db/shop
+	check(err)
+	defer db.Close()
+	source, err := mysql.NewSource(db, mysql.SourceOptions{Table: "orders", Cursor: []string{"id"}})
+	check(err)
+	sink, err := mysql.NewSink(db, mysql.SinkOptions{Table: "archive", NewFields: "add"})
+	check(err)
+
+	ledger, err := reel.OpenLedger(ctx, db)
+	check(err)
+	p := reel.Pipeline{Name: "archive-orders", Ledger: ledger, Source: source, Sink: sink, UntilEmpty: true}
+	check(p.Run(ctx))
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}
