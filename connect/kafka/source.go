@@ -163,22 +163,20 @@ func topicID(t kafkaconn.Topic) string { return base64.RawURLEncoding.EncodeToSt
 // lookUp asks afresh about the topics, all of which must exist.
 func (s *Source) lookUp(ctx context.Context) (kafkaconn.Topics, error) {
 	const maxTries = 9 // about a second, for a new topic to reach every broker
-	for tries := 1; ; tries++ {
+	for try := range kafkaconn.Backoff.Tries(ctx) {
 		topics, err := s.client.Topics(ctx, s.names...)
 		missing := slices.IndexFunc(s.names, func(name string) bool { return topics[name].Size() == 0 })
 		switch {
 		case err != nil || missing < 0:
 			return topics, err
-		case tries < maxTries:
-			if err := kafkaconn.Pause(ctx, tries); err != nil {
-				return nil, err
-			}
+		case try < maxTries:
 		case s.known() != nil:
 			return nil, recreated(s.names[missing])
 		default:
 			return nil, reel.Permanent(fmt.Errorf("the Kafka topic %s does not exist: check its name, or create it first", s.names[missing]))
 		}
 	}
+	return nil, ctx.Err()
 }
 
 func (s *Source) known() kafkaconn.Topics {
@@ -275,7 +273,7 @@ func (s *Source) SeekTime(ctx context.Context, t time.Time) (map[string]reel.Pos
 func (s *Source) Acknowledge(positions map[string]reel.Position) { s.group.offer(positions) }
 
 // Assignment implements [reel.Sharer]. The first call joins the group.
-func (s *Source) Assignment(ctx context.Context, pipelineID string, after int64) (deal int64, partitions []string, err error) {
+func (s *Source) Assignment(ctx context.Context, pipelineID string, after int64) (number int64, partitions []string, err error) {
 	if s.member == nil {
 		return 0, nil, reel.Permanent(errors.New("the Kafka source is not set to be shared"))
 	}

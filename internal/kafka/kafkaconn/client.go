@@ -21,7 +21,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
 	"github.com/reel/reel/internal/format/address"
-	"github.com/reel/reel/internal/pause"
+	"github.com/reel/reel/internal/retry"
 )
 
 // Options are what kafka.Connection and series.Connection convert to. Those describe the fields.
@@ -88,7 +88,8 @@ func Open(o Options) (*Client, error) {
 		// behind the end of the transaction before it.
 		kgo.MetadataMinAge(50 * time.Millisecond),
 		kgo.ConcurrentTransactionsBackoff(2 * time.Millisecond),
-		kgo.RetryBackoffFn(backoff),
+		// The client can need several retries in a row to find a broker that has come back.
+		kgo.RetryBackoffFn(retry.Backoff{First: 5 * time.Millisecond, Max: 500 * time.Millisecond}.After),
 	}
 	if c.Topic != "" {
 		if err := CheckTopicName(c.Topic); err != nil {
@@ -181,15 +182,4 @@ func CheckTopicName(name string) error {
 		return fmt.Errorf("%q is not a topic's name: use up to 249 letters, digits, dots, underscores and hyphens", name)
 	}
 	return nil
-}
-
-// backoff is the pause before a retry: 5 ms, doubling up to half a second. The
-// client can need several in a row to find a broker that has come back.
-func backoff(tries int) time.Duration {
-	return min(5*time.Millisecond<<min(max(tries-1, 0), 8), 500*time.Millisecond)
-}
-
-// Pause sleeps before the given try, counted from 1, unless ctx ends first.
-func Pause(ctx context.Context, tries int) error {
-	return pause.For(ctx, min(backoff(tries), 250*time.Millisecond))
 }
