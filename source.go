@@ -44,6 +44,9 @@ type SourceInfo struct {
 	// a database, table and cursor. The ledger stores it and a run stops if it
 	// changes, so it holds no secret, no host and nothing that may vary.
 	Identity string
+	// Reads has the unique IDs, if any, of what the source reads, such as topics. A
+	// sink that would write to one of them refuses, as it would feed itself.
+	Reads []string
 	// Start has every partition, with the position where a new pipeline begins.
 	Start map[string]Position
 	// StartSetting is the setting that chose Start, such as "start: latest", if

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -107,7 +108,7 @@ func (s *Sink) Describe(ctx context.Context, source reel.SourceInfo) (reel.SinkI
 		return reel.SinkInfo{}, err
 	}
 	for name, topic := range topics {
-		if topic.ID != [16]byte{} && strings.Contains(source.Identity, topicID(topic)) {
+		if topic.ID != [16]byte{} && slices.Contains(source.Reads, topicID(topic)) {
 			return reel.SinkInfo{}, reel.Permanent(fmt.Errorf("topic %s is also the source, so it would feed itself for ever: name another", name))
 		}
 	}

@@ -141,12 +141,14 @@ func (s *Source) Describe(ctx context.Context) (reel.SourceInfo, error) {
 	s.described = topics
 	s.mu.Unlock()
 	s.redescribed.Store(true)
-	identities := make([]string, len(s.names))
+	ids, identities := make([]string, len(s.names)), make([]string, len(s.names))
 	for i, name := range s.names {
-		identities[i] = fmt.Sprintf("%s (ID %s)", name, topicID(topics[name]))
+		ids[i] = topicID(topics[name])
+		identities[i] = fmt.Sprintf("%s (ID %s)", name, ids[i])
 	}
 	return reel.SourceInfo{
 		Identity:     "Kafka topic " + strings.Join(identities, ", "),
+		Reads:        ids,
 		Start:        positions(start),
 		StartSetting: s.start.setting,
 		Offsets:      true,
