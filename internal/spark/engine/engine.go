@@ -3,6 +3,8 @@
 // It needs nothing of its own in the commit protocol. The steps have ranges and
 // no records. An [Engine] is the pipeline's transform, which has Spark put a
 // step's rows into a stage, and its sink publishes that stage with the marker.
+// The job cannot wait for the sink's Write, as the marker that Write is given
+// already holds the number of rows.
 package engine
 
 import (
@@ -43,7 +45,8 @@ type Engine struct {
 	Plain reel.Sink
 
 	output output
-	// publish commits what Apply has staged.
+	// publish commits what Apply has staged, for the one Write that follows it. A
+	// stage has a random name, so Write could not find it by the marker.
 	publish publisher
 }
 
