@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/cursor/recheck"
 	"github.com/reel/reel/internal/format/units"
 	"github.com/reel/reel/internal/pause"
 	"github.com/reel/reel/internal/pulse"
@@ -17,9 +18,9 @@ const tick = time.Second
 
 // A follower is what Read remembers of a partition that it follows.
 type follower struct {
-	backlog Backlog
-	delayed DelayLine
-	strays  strays
+	backlog     Backlog
+	delayed     DelayLine
+	unreachable *recheck.Unreachable
 }
 
 func (s *source) lag() time.Duration {
@@ -48,7 +49,7 @@ func (s *source) follow(ctx context.Context, p Partition, r reel.Range, b *reel.
 		s.followers[r.Partition] = &follower{}
 	}
 	f := s.followers[r.Partition]
-	if err := f.strays.watch(ctx, p, s.contents.Load().Info.Unreachable); err != nil {
+	if err := f.countUnreachable(ctx, p, s.contents.Load().Info.Unreachable); err != nil {
 		return r.From, err
 	}
 	return f.backlog.Follow(r.From, b,

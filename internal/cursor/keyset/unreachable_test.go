@@ -15,31 +15,31 @@ import (
 
 type untidyShelf struct {
 	shelf
-	strays atomic.Int64
+	unreachable atomic.Int64
 }
 
-func (s *untidyShelf) Unreachable(context.Context) (int64, error) { return s.strays.Load(), nil }
+func (s *untidyShelf) Unreachable(context.Context) (int64, error) { return s.unreachable.Load(), nil }
 
 func (s *untidyShelf) Open(ctx context.Context) (*Contents, error) {
 	c, err := shelves{&s.shelf}.Open(ctx)
-	c.Partitions[s.name], c.Info.Unreachable = s, s.strays.Load()
+	c.Partitions[s.name], c.Info.Unreachable = s, s.unreachable.Load()
 	return c, err
 }
 
-func TestStraysThatArriveAreReportedOnce(t *testing.T) {
+func TestUnreachableRecordsThatArriveAreReportedOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ledger, err := reel.OpenLedger(t.Context(), testenv.Open(t, testenv.SQLite(t)))
 		if err != nil {
 			t.Fatal(err)
 		}
 		store := &untidyShelf{shelf: shelf{name: "p"}}
-		store.strays.Store(2)
+		store.unreachable.Store(2)
 		var log strings.Builder
 		p := reel.Pipeline{
 			Name: "p", Ledger: ledger, Source: NewSource(store, Options{Lag: new(time.Second)}),
 			Sink: reel.SinkFunc(func(context.Context, *reel.Batch) error { return nil }), Logger: slog.New(slog.NewTextHandler(&log, nil)),
 		}
-		time.AfterFunc(15*time.Second, func() { store.strays.Add(3) })
+		time.AfterFunc(15*time.Second, func() { store.unreachable.Add(3) })
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		_ = p.Run(ctx)
