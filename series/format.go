@@ -135,7 +135,7 @@ func parseState(r *kgo.Record, state any) error {
 	}
 	_ = json.Unmarshal(r.Value, &head) // what is not JSON has no version
 	if head.Version > formatVersion {
-		return refuse("topic %s is in format %d, and this reel knows format %d: upgrade reel", r.Topic, head.Version, formatVersion)
+		return reel.Permanentf("topic %s is in format %d, and this reel knows format %d: upgrade reel", r.Topic, head.Version, formatVersion)
 	}
 	if head.Version != formatVersion || !slices.Contains(slotNames[:], string(r.Key)) || json.Unmarshal(r.Value, state) != nil {
 		return foreignError(r.Topic)
@@ -150,7 +150,5 @@ type foreignError string
 func (e foreignError) Error() string {
 	return fmt.Sprintf("the series needs topic %s for itself, but reel did not write what it holds: give the series another name", string(e))
 }
-
-func refuse(format string, args ...any) error { return reel.Permanent(fmt.Errorf(format, args...)) }
 
 func show(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }

@@ -81,7 +81,7 @@ func (p *producer) send(ctx context.Context, records []kgo.Record) error {
 	}
 	err := p.Flush(ctx)
 	if kafkaconn.IsRefusedRecord(err) {
-		return refuse("topic %s refused a record: check its max.message.bytes and message.timestamp.* settings: %w", topic, err)
+		return reel.Permanentf("topic %s refused a record: check its max.message.bytes and message.timestamp.* settings: %w", topic, err)
 	}
 	return err
 }

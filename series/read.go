@@ -46,9 +46,9 @@ type Query struct {
 func (q *Query) check() error {
 	switch {
 	case q.Last < 0 || q.Slack < 0:
-		return refuse("a query's Last and Slack cannot be negative")
+		return reel.Permanentf("a query's Last and Slack cannot be negative")
 	case !q.To.IsZero() && q.To.Before(q.From):
-		return refuse("the query's To (%s) is before its From (%s): swap them", show(q.To), show(q.From))
+		return reel.Permanentf("the query's To (%s) is before its From (%s): swap them", show(q.To), show(q.From))
 	}
 	return nil
 }
@@ -265,7 +265,7 @@ func (r *reading) explain(err error) error {
 	case errors.Is(err, reel.ErrRecordsGone):
 		return fmt.Errorf("%w before they were read: raise the topic's retention, or read again for what is left", err)
 	case errors.Is(err, reel.ErrChanged):
-		return refuse("topic %s was deleted or recreated while it was read: read it again", r.topic.name)
+		return reel.Permanentf("topic %s was deleted or recreated while it was read: read it again", r.topic.name)
 	}
 	return err
 }

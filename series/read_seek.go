@@ -6,6 +6,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/reel/reel"
 	"github.com/reel/reel/internal/kafka/kafkaconn"
 )
 
@@ -17,7 +18,7 @@ func (r *reading) start(ctx context.Context) (err error) {
 	}
 	partitions := r.topics.Partitions()
 	if len(partitions) == 0 && !r.Follow {
-		return refuse("topic %s does not exist: check its name, or follow it to wait for it", name)
+		return reel.Permanentf("topic %s does not exist: check its name, or follow it to wait for it", name)
 	} else if len(partitions) == 0 {
 		r.Logger.Info("waiting for the topic to be created", "topic", name)
 	}

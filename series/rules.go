@@ -37,9 +37,9 @@ func (s *session) prepareLog(ctx context.Context, name string, like *rules) (top
 	r = rules{config.Limits(), name}
 	switch {
 	case config.StampsRecords():
-		err = refuse("topic %s has LogAppendTime, which replaces the records' times with the broker's clock: %s", name, r.mend("message.timestamp.type=CreateTime,retention.ms=-1"))
+		err = reel.Permanentf("topic %s has LogAppendTime, which replaces the records' times with the broker's clock: %s", name, r.mend("message.timestamp.type=CreateTime,retention.ms=-1"))
 	case config.Compacted():
-		err = refuse("topic %s is compacted, which deletes all but the last record of each key: %s", name, r.mend("cleanup.policy=delete,retention.ms=-1"))
+		err = reel.Permanentf("topic %s is compacted, which deletes all but the last record of each key: %s", name, r.mend("cleanup.policy=delete,retention.ms=-1"))
 	case config.Int("retention.bytes", -1) >= 0:
 		s.log.Warn(fmt.Sprintf("topic %s deletes its oldest records beyond %s bytes; to keep them, %s", name, config["retention.bytes"], r.mend("retention.bytes=-1")))
 	}

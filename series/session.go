@@ -34,14 +34,14 @@ func (t *Topic) newSession(ctx context.Context, log *slog.Logger) (s *session, e
 func (t *Topic) newOrderedSession(ctx context.Context, log *slog.Logger) (*session, error) {
 	name := t.slotLog(appendSlot).Topic
 	if kafkaconn.CheckTopicName(name) != nil {
-		return nil, refuse("the series needs a topic %s, and that name is too long: give the series a shorter one", name)
+		return nil, reel.Permanentf("the series needs a topic %s, and that name is too long: give the series a shorter one", name)
 	}
 	s, err := t.newSession(ctx, log)
 	if err != nil {
 		return nil, err
 	}
 	if n := s.created.Size(); n != 1 {
-		return nil, refuse("topic %s has %d partitions, and Kafka keeps order only within one: name a new topic, which reel creates, or store the records in any order with `reel series write`", t.name, n)
+		return nil, reel.Permanentf("topic %s has %d partitions, and Kafka keeps order only within one: name a new topic, which reel creates, or store the records in any order with `reel series write`", t.name, n)
 	}
 	states, err := t.client.EnsureTopic(ctx, name, kafkaconn.Layout{Partitions: len(slotNames), Beside: t.name, Config: map[string]string{
 		"cleanup.policy": "compact", "segment.bytes": "67108864",
@@ -74,7 +74,7 @@ func (t *Topic) newOrderedSession(ctx context.Context, log *slog.Logger) (*sessi
 func (s *session) look(ctx context.Context, read func(survey) error, settled ...kafkaconn.Partition) error {
 	return s.Topic.look(ctx, func(v survey) error {
 		if now := v.topics[s.name]; now.ID != s.created.ID || now.Size() != s.created.Size() {
-			return refuse("topic %s was deleted, recreated or given more partitions while it was being written: start again", s.name)
+			return reel.Permanentf("topic %s was deleted, recreated or given more partitions while it was being written: start again", s.name)
 		}
 		return read(v)
 	}, settled...)
@@ -88,7 +88,7 @@ func (s *session) retry(ctx context.Context, attempt func() error) error {
 	}
 	err := outage.Retry(ctx, attempt)
 	if errors.Is(err, retry.ErrGaveUp) {
-		return refuse("%w; mend its cause and start again", err)
+		return reel.Permanentf("%w; mend its cause and start again", err)
 	}
 	return err
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"log/slog"
 	"time"
+
+	"github.com/reel/reel"
 )
 
 // SpliceOptions are the settings of [Topic.Splice].
@@ -29,7 +31,7 @@ func (t *Topic) Splice(ctx context.Context, o SpliceOptions) (Summary, error) {
 	case err != nil:
 		return Summary{}, err
 	case topics[t.name].Size() == 0:
-		return Summary{}, refuse("topic %s does not exist: check its name", t.name)
+		return Summary{}, reel.Permanentf("topic %s does not exist: check its name", t.name)
 	case topics[t.headLog().Topic].Size() == 0: // nothing was ever parked
 		last, err := t.LastTime(ctx)
 		return Summary{Last: last}, err
@@ -47,7 +49,7 @@ func (t *Topic) Splice(ctx context.Context, o SpliceOptions) (Summary, error) {
 		err = j.joinAll(ctx)
 	}
 	if gap := s.summary.Gap; err == nil && gap != nil {
-		err = refuse("%d records stay parked, as %s; or give up on the hole with --accept-gap", s.summary.Parked, gap.Why)
+		err = reel.Permanentf("%d records stay parked, as %s; or give up on the hole with --accept-gap", s.summary.Parked, gap.Why)
 	}
 	return s.summary, err
 }
@@ -63,7 +65,7 @@ func (s *session) awaitNoRecorder(ctx context.Context) (int64, error) {
 		return offset > before || !s.running(state)
 	})
 	if err == nil && offset > before && state.Phase != ended {
-		err = refuse("%s is recording or splicing topic %s, and joins the parked records itself once history reaches them: stop it to splice by hand", state.Process, s.name)
+		err = reel.Permanentf("%s is recording or splicing topic %s, and joins the parked records itself once history reaches them: stop it to splice by hand", state.Process, s.name)
 	}
 	return offset, err
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/reel/reel"
 	"github.com/reel/reel/internal/kafka/kafkaconn"
 )
 
@@ -98,7 +99,7 @@ func (t *Topic) Status(ctx context.Context) (status Status, err error) {
 
 func (s survey) status(ctx context.Context) (status Status, err error) {
 	if s.topics[s.name].Size() == 0 {
-		return status, refuse("topic %s does not exist: check its name, or create it by writing to it", s.name)
+		return status, reel.Permanentf("topic %s does not exist: check its name, or create it by writing to it", s.name)
 	}
 	status.Writers, status.Spans = []WriterStatus{}, []Span{}
 	if status.First, status.Last, err = s.extent(ctx); err != nil {

@@ -91,7 +91,7 @@ func (c *command) run(ctx context.Context, b *reel.Batch, read func(io.Reader) e
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return reel.Permanent(fmt.Errorf("in step %d the command %s %w%s", step, c.name, err, errorOutput.quote()))
+	return reel.Permanentf("in step %d the command %s %w%s", step, c.name, err, errorOutput.quote())
 }
 
 // converse runs cmd to its end. Its error continues the sentence "the command …".

@@ -66,7 +66,7 @@ func (f *folder) commit(m marker, write func(*os.File) error, check func() error
 
 func (f *folder) newStage(m reel.Mark) (name string, err error) {
 	if m.ID == "" || strings.Trim(m.ID, "0123456789abcdef") != "" {
-		return "", reel.Permanent(fmt.Errorf("a step's mark needs a hexadecimal ID, not %q", m.ID))
+		return "", reel.Permanentf("a step's mark needs a hexadecimal ID, not %q", m.ID)
 	}
 	shelf := filepath.Dir(f.markerPath(m))
 	if err := os.MkdirAll(shelf, 0o777); err != nil {
@@ -203,8 +203,8 @@ func (f *folder) checkOwner(m reel.Mark) error {
 	path := f.own("pipeline")
 	owner, err := os.ReadFile(path)
 	if name := strings.TrimSpace(string(owner)); err == nil && name != m.Pipeline {
-		return reel.Permanent(fmt.Errorf("%s holds the output of pipeline %q: give each pipeline a folder of its own, or delete %s if that one has ended for good",
-			f.dir, name, path))
+		return reel.Permanentf("%s holds the output of pipeline %q: give each pipeline a folder of its own, or delete %s if that one has ended for good",
+			f.dir, name, path)
 	}
 	return err
 }

@@ -40,7 +40,7 @@ func classify(err error) error {
 	}
 	for _, lasting := range []error{fs.ErrPermission, errors.ErrUnsupported, syscall.EROFS, syscall.ENOTDIR, syscall.ENAMETOOLONG} {
 		if errors.Is(err, lasting) && !errors.Is(err, fs.ErrNotExist) {
-			return reel.Permanent(fmt.Errorf(advice, err))
+			return reel.Permanentf(advice, err)
 		}
 	}
 	return reel.Unknown(err)

@@ -65,7 +65,7 @@ func (f *folder) readMarker(key reel.Mark) (m marker, err error) {
 		return m, err
 	}
 	if json.Unmarshal(text, &m) != nil || m.ID != key.ID || m.Step != key.Step || m.State != stateCommitted && m.State != stateAborted {
-		return m, reel.Permanent(fmt.Errorf("the marker %s is damaged: restore it from a backup, or move the folder away and run `reel reset`", path))
+		return m, reel.Permanentf("the marker %s is damaged: restore it from a backup, or move the folder away and run `reel reset`", path)
 	}
 	return m, nil
 }

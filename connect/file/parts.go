@@ -78,7 +78,7 @@ func (e *encoder) join(ctx context.Context, w io.Writer, dir string, want int64)
 	}
 	switch {
 	case rows < want:
-		return reel.Permanent(fmt.Errorf("the job wrote %d rows and %s holds %d: the folder must be shared, under this path, with Spark's driver and every executor", want, dir, rows))
+		return reel.Permanentf("the job wrote %d rows and %s holds %d: the folder must be shared, under this path, with Spark's driver and every executor", want, dir, rows)
 	case rows > want:
 		return fmt.Errorf("the job wrote %d rows and %s holds %d: a task ran twice", want, dir, rows)
 	}
@@ -97,7 +97,7 @@ func (e *encoder) copyPart(ctx context.Context, w io.Writer, path string) (rows 
 		if e.format != formatCSV {
 			e.buf = append(append(e.buf[:0], lines.Bytes()...), '\n')
 		} else if e.buf, err = e.table.AppendRow(e.buf[:0], lines.Bytes()); err != nil {
-			return rows, reel.Permanent(fmt.Errorf("line %d of %s: %w", rows+1, path, err))
+			return rows, reel.Permanentf("line %d of %s: %w", rows+1, path, err)
 		}
 		if _, err := w.Write(e.buf); err != nil {
 			return rows, err
@@ -107,7 +107,7 @@ func (e *encoder) copyPart(ctx context.Context, w io.Writer, path string) (rows 
 		}
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return rows, reel.Permanent(fmt.Errorf("a row is longer than the limit of %s for a record: make it smaller", limit.Size(limit.Record)))
+		return rows, reel.Permanentf("a row is longer than the limit of %s for a record: make it smaller", limit.Size(limit.Record))
 	}
 	return rows, lines.Err()
 }

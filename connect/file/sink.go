@@ -63,7 +63,7 @@ func (s *sink) Describe(context.Context, reel.SourceInfo) (reel.SinkInfo, error)
 	case err != nil:
 		return info, classify(err)
 	case !found.IsDir():
-		return info, reel.Permanent(fmt.Errorf("%s is a file: name a folder, which gets one file for each step", s.dir))
+		return info, reel.Permanentf("%s is a file: name a folder, which gets one file for each step", s.dir)
 	}
 	return info, nil
 }

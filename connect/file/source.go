@@ -186,7 +186,7 @@ func (s *source) explain(err error) error {
 	case errors.As(err, new(*os.PathError)), !errors.As(err, new(*input.LineError)):
 		return reel.Unknown(err)
 	}
-	return reel.Permanent(fmt.Errorf("%s, %w", s.path, err))
+	return reel.Permanentf("%s, %w", s.path, err)
 }
 
 func (s *source) Close() error {

@@ -39,7 +39,7 @@ func readPosition(text reel.Position) (position, error) {
 	sum, _ := strconv.ParseUint(stored.CRC, 16, 32)
 	p := position{input.Place{Line: stored.Line, Column: stored.Column, Sum: uint32(sum)}, stored.Header}
 	if p.spell() != text || p.Line < 0 || p.Column < 0 {
-		return p, reel.Permanent(fmt.Errorf("%s is no position in a file: choose one with `reel rewind`", text))
+		return p, reel.Permanentf("%s is no position in a file: choose one with `reel rewind`", text)
 	}
 	return p, nil
 }

@@ -93,7 +93,7 @@ func (s *readerSource) Read(ctx context.Context, want []reel.Range, b *reel.Batc
 		case errors.Is(end, io.EOF), late && want[0].Until == "":
 			return nil, nil
 		case end != nil:
-			return nil, reel.Permanent(fmt.Errorf("standard input, %w", end))
+			return nil, reel.Permanentf("standard input, %w", end)
 		}
 		select {
 		case p := <-s.pump.parcels:

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"iter"
@@ -43,7 +42,7 @@ type tail struct {
 func openTail(path string) (*tail, error) {
 	// Opening a pipe would wait for its writer.
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, reel.Permanent(fmt.Errorf("%s is not a regular file: name one file, or pipe the input to file:-", path))
+		return nil, reel.Permanentf("%s is not a regular file: name one file, or pipe the input to file:-", path)
 	}
 	file, err := os.Open(path)
 	if errors.Is(err, fs.ErrPermission) && !denialsPass {

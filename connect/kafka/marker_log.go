@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -132,10 +131,10 @@ func (l *markerLog) last(ctx context.Context, id string) (reel.Mark, error) {
 	}
 	var m marker
 	if err := json.Unmarshal(l.committed[id].value, &m); err != nil {
-		return reel.Mark{}, reel.Permanent(fmt.Errorf("the record with key %s in topic %s is not a marker, so the step's outcome is unknown: %w", id, l.partition.Topic, err))
+		return reel.Mark{}, reel.Permanentf("the record with key %s in topic %s is not a marker, so the step's outcome is unknown: %w", id, l.partition.Topic, err)
 	}
 	if m.ID == "" || m.Step == 0 {
-		return reel.Mark{}, reel.Permanent(fmt.Errorf("the record with key %s in topic %s is in an unknown format, so the step's outcome is unknown: upgrade reel", id, l.partition.Topic))
+		return reel.Mark{}, reel.Permanentf("the record with key %s in topic %s is in an unknown format, so the step's outcome is unknown: upgrade reel", id, l.partition.Topic)
 	}
 	return m.Mark, nil
 }

@@ -72,8 +72,8 @@ func (t *trail) advance(commits string, m marker) (records []*kgo.Record) {
 func (s *Sink) checkCommitsTopic(ctx context.Context) error {
 	config, err := s.client.Config(ctx, s.commits)
 	if config.Deletes() {
-		return reel.Permanent(fmt.Errorf("retention would delete the markers in topic %s: name a new topic with commits_topic, "+
-			"or if this one holds only markers, %s", s.commits, kafkaconn.Alter(s.commits, "cleanup.policy=compact")))
+		return reel.Permanentf("retention would delete the markers in topic %s: name a new topic with commits_topic, "+
+			"or if this one holds only markers, %s", s.commits, kafkaconn.Alter(s.commits, "cleanup.policy=compact"))
 	}
 	return err
 }

@@ -3,7 +3,6 @@ package kafka
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -205,11 +204,11 @@ func (m *member) assignment(ctx context.Context, pipelineID string, after int64)
 func (m *member) explain(ctx context.Context, err error) error {
 	switch {
 	case errors.Is(err, kerr.InconsistentGroupProtocol):
-		return reel.Permanent(fmt.Errorf("the consumer group %s is in use by another pipeline or program: "+
-			"give this pipeline a group of its own or, to share the work, the same name and ledger as the other workers", m.group))
+		return reel.Permanentf("the consumer group %s is in use by another pipeline or program: "+
+			"give this pipeline a group of its own or, to share the work, the same name and ledger as the other workers", m.group)
 	case errors.Is(err, kerr.InvalidSessionTimeout):
-		return reel.Permanent(fmt.Errorf("the broker refuses a session timeout of %s, which sharing needs: "+
-			"lower its group.min.session.timeout.ms", sessionTimeout))
+		return reel.Permanentf("the broker refuses a session timeout of %s, which sharing needs: "+
+			"lower its group.min.session.timeout.ms", sessionTimeout)
 	}
 	return m.cluster.Explain(ctx, "join the consumer group "+m.group, err)
 }

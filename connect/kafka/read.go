@@ -151,7 +151,7 @@ func (s *Source) spans(ctx context.Context, ranges []reel.Range) ([]kafkaconn.Sp
 		from, fromOK := offset(r.From, 0)
 		until, untilOK := offset(r.Until, kafkaconn.Follow)
 		if !named || !fromOK || !untilOK || !slices.Contains(s.names, p.Topic) {
-			return nil, reel.Permanent(fmt.Errorf("[%s, %s) of partition %q is no range of offsets in this Kafka source", r.From, r.Until, r.Partition))
+			return nil, reel.Permanentf("[%s, %s) of partition %q is no range of offsets in this Kafka source", r.From, r.Until, r.Partition)
 		}
 		if r.From == "" {
 			fromStart = append(fromStart, p)

@@ -109,7 +109,7 @@ func (s *Sink) Describe(ctx context.Context, source reel.SourceInfo) (reel.SinkI
 	}
 	for name, topic := range topics {
 		if topic.ID != [16]byte{} && slices.Contains(source.Reads, topicID(topic)) {
-			return reel.SinkInfo{}, reel.Permanent(fmt.Errorf("topic %s is also the source, so it would feed itself for ever: name another", name))
+			return reel.SinkInfo{}, reel.Permanentf("topic %s is also the source, so it would feed itself for ever: name another", name)
 		}
 	}
 	info := reel.SinkInfo{Identity: "Kafka topic " + name}
@@ -222,8 +222,8 @@ func (s *Sink) Write(ctx context.Context, b *reel.Batch) error {
 	s.dropProducer()
 	err = s.client.Explain(ctx, fmt.Sprintf("write step %d to topic %s", b.Mark.Step, s.client.Topic), err)
 	if kafkaconn.IsRefusedRecord(err) {
-		return s.unlessRulesChanged(ctx, reel.Permanent(fmt.Errorf(
-			"%w; check the topic's limits and the broker's clock, and grant DescribeConfigs so that reel can name the record", err)))
+		return s.unlessRulesChanged(ctx, reel.Permanentf(
+			"%w; check the topic's limits and the broker's clock, and grant DescribeConfigs so that reel can name the record", err))
 	}
 	// An outage looks the same, so the step is tried again.
 	if ctx.Err() == nil && time.Since(began) >= timeout {

@@ -175,7 +175,7 @@ func (s *Source) lookUp(ctx context.Context) (kafkaconn.Topics, error) {
 		case s.known() != nil:
 			return nil, recreated(s.names[missing])
 		default:
-			return nil, reel.Permanent(fmt.Errorf("the Kafka topic %s does not exist: check its name, or create it first", s.names[missing]))
+			return nil, reel.Permanentf("the Kafka topic %s does not exist: check its name, or create it first", s.names[missing])
 		}
 	}
 	return nil, ctx.Err()

@@ -77,8 +77,8 @@ func (*sinkDialect) Inspect(ctx context.Context, conn *sql.Conn, t *sqldb.Table)
 	var transactional bool
 	err := conn.QueryRowContext(ctx, "SELECT COUNT(*) > 0 FROM information_schema.engines WHERE engine = ? AND transactions = 'YES'", t.Engine).Scan(&transactional)
 	if err == nil && !transactional {
-		err = reel.Permanent(fmt.Errorf("table %q uses the engine %s, which has no transactions: run ALTER TABLE %s ENGINE=InnoDB",
-			t.String(), t.Engine, server.QuoteTable(t.TableName)))
+		err = reel.Permanentf("table %q uses the engine %s, which has no transactions: run ALTER TABLE %s ENGINE=InnoDB",
+			t.String(), t.Engine, server.QuoteTable(t.TableName))
 	}
 	return err
 }

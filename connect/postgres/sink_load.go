@@ -59,7 +59,7 @@ func (d *sinkDialect) copyRun(ctx context.Context, conn *sql.Conn, rows *sqlsink
 	return conn.Raw(func(driverConn any) error {
 		pgxConn, ok := driverConn.(*stdlib.Conn)
 		if !ok {
-			return reel.Permanent(fmt.Errorf("the pool's connections are %T: open it with pgx's stdlib package", driverConn))
+			return reel.Permanentf("the pool's connections are %T: open it with pgx's stdlib package", driverConn)
 		}
 		_, err := pgxConn.Conn().PgConn().CopyFrom(ctx, &d.stream, "COPY "+into+" FROM STDIN")
 		return err

@@ -50,9 +50,9 @@ func inspectParts(ctx context.Context, conn *sql.Conn, t *sqldb.Table) error {
 		part, remedy = fmt.Sprintf("the partition %s of table %s", name, part), "detach it, or name a local partition in table"
 	}
 	if foreign {
-		return reel.Permanent(fmt.Errorf("%s is a foreign table, whose rows cannot commit together with a marker: %s", part, remedy))
+		return reel.Permanentf("%s is a foreign table, whose rows cannot commit together with a marker: %s", part, remedy)
 	}
-	return reel.Permanent(fmt.Errorf("%s is unlogged, so a crash would empty it and leave its steps marked as written: run ALTER TABLE %s SET LOGGED", part, name))
+	return reel.Permanentf("%s is unlogged, so a crash would empty it and leave its steps marked as written: run ALTER TABLE %s SET LOGGED", part, name)
 }
 
 var _ sqlsink.Deferrals = (*sinkDialect)(nil)
@@ -78,8 +78,8 @@ func (*sinkDialect) CheckKey(ctx context.Context, conn *sql.Conn, t *sqlsink.Tar
 	} else if err != nil {
 		return err
 	}
-	return reel.Permanent(fmt.Errorf("PostgreSQL cannot upsert on the DEFERRABLE constraint %q of table %q: drop it and add it again as NOT DEFERRABLE, "+
-		"or name another unique index in key", constraint, t.Name))
+	return reel.Permanentf("PostgreSQL cannot upsert on the DEFERRABLE constraint %q of table %q: drop it and add it again as NOT DEFERRABLE, "+
+		"or name another unique index in key", constraint, t.Name)
 }
 
 func (*sinkDialect) CheckName(name string, ofColumn bool) error {

@@ -27,8 +27,8 @@ func protectOwner(path string, turnsOnWAL bool) (opened func() error, err error)
 	if err != nil || !exists || !locksOut(database, path) {
 		return harmless, nil
 	}
-	refusal := reel.Permanent(fmt.Errorf("the database is in WAL mode and belongs to user %d, whom the -wal and -shm files of another user would lock out: "+
-		"run reel as that user, or while that user's program has it open, or let a shared group write to it and to its folder (chmod g+ws)", database.Uid))
+	refusal := reel.Permanentf("the database is in WAL mode and belongs to user %d, whom the -wal and -shm files of another user would lock out: "+
+		"run reel as that user, or while that user's program has it open, or let a shared group write to it and to its folder (chmod g+ws)", database.Uid)
 	for _, suffix := range companions {
 		switch companion, exists := statOf(path + suffix); {
 		case exists && isOurs(companion):

@@ -3,7 +3,6 @@ package keyset
 import (
 	"context"
 	"errors"
-	"fmt"
 	"unsafe"
 
 	"github.com/reel/reel"
@@ -143,8 +142,8 @@ func (p *Pager) groups(ctx context.Context, k Keyset, from, until reel.Position,
 			}
 			return end, drained, nil
 		case size == 1:
-			return "", false, reel.Permanent(fmt.Errorf("%w: those at %s fill more than %d MiB; "+
-				"add a column that breaks ties to cursor, such as an id", errLargeGroup, end, room>>20))
+			return "", false, reel.Permanentf("%w: those at %s fill more than %d MiB; "+
+				"add a column that breaks ties to cursor, such as an id", errLargeGroup, end, room>>20)
 		}
 	}
 }

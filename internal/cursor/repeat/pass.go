@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"encoding/binary"
-	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -37,7 +36,7 @@ func newPass(ctx context.Context, result Result, want reel.Range) (_ *pass, err 
 		p.name = passName()
 	}
 	if p.file, err = os.CreateTemp("", "reel-pass-"); err != nil {
-		return nil, reel.Permanent(fmt.Errorf("repeat needs a temporary file: %w: set TMPDIR to a folder with room for the result", err))
+		return nil, reel.Permanentf("repeat needs a temporary file: %w: set TMPDIR to a folder with room for the result", err)
 	}
 	_ = os.Remove(p.file.Name()) // where an open file can go, no crash leaves it behind
 	file := bufio.NewWriterSize(p.file, 64<<10)

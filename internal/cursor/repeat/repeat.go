@@ -88,7 +88,7 @@ func (s *source) begin(ctx context.Context, want []reel.Range, interval time.Dur
 	if err != nil {
 		return err
 	} else if len(want) != 1 || want[0].Partition != partition {
-		return reel.Permanent(fmt.Errorf("the source has the one partition %q, and was asked for %v", partition, want))
+		return reel.Permanentf("the source has the one partition %q, and was asked for %v", partition, want)
 	}
 	s.pass, err = newPass(ctx, s.result, want[0])
 	return err

@@ -67,8 +67,8 @@ var unpooledDecompressor = sync.OnceValue(func() kgo.Decompressor { return bound
 var errPastLimit = errors.New("the batch is past the limit")
 
 func pastLimit(what string) error {
-	return reel.Permanent(fmt.Errorf("%w of %s: have its producer send less at once. "+
-		"`reel rewind --to-record-time` goes past it, but moves every partition: see in its plan what else it would skip", errPastLimit, what))
+	return reel.Permanentf("%w of %s: have its producer send less at once. "+
+		"`reel rewind --to-record-time` goes past it, but moves every partition: see in its plan what else it would skip", errPastLimit, what)
 }
 
 func explainDecompression(err error) error {

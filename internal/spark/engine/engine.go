@@ -157,7 +157,7 @@ func announceIfLong(ctx context.Context, reason string) (end func()) {
 func (e *Engine) write(ctx context.Context, b *reel.Batch) error {
 	publish := e.publish
 	if e.publish = nil; publish == nil {
-		return reel.Permanent(fmt.Errorf("the engine has not staged step %d", b.Mark.Step))
+		return reel.Permanentf("the engine has not staged step %d", b.Mark.Step)
 	}
 	return e.unlessSettled(ctx, b.Mark, publish(ctx, b))
 }

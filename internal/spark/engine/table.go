@@ -52,7 +52,7 @@ func (t *table) stored(columns []reel.Column) (rest []reel.Column, deletes bool,
 	case i < 0:
 		return columns, false, nil
 	case !t.upsert || columns[i].Type != reel.TypeBoolean:
-		return nil, false, reel.Permanent(fmt.Errorf("the column %s deletes rows by their key: make it a boolean, and set mode: upsert", sqlsink.DeleteColumn))
+		return nil, false, reel.Permanentf("the column %s deletes rows by their key: make it a boolean, and set mode: upsert", sqlsink.DeleteColumn)
 	default:
 		return slices.Delete(slices.Clone(columns), i, i+1), true, nil
 	}

@@ -51,7 +51,7 @@ func texts(columns []reel.Column, fields []sqlsink.Field) (expressions []string,
 		from := columns[slices.IndexFunc(columns, named(f.Name))]
 		text, ok := conversion{sparkconn.QuoteName(from.Name), from, f.Column.Column, f.Server}.text()
 		if !ok {
-			return nil, reel.Permanent(fmt.Errorf("the SQL gives %q as %s, which a column of type %s cannot take: convert it there", from.Name, from.Native, f.Column.Declared))
+			return nil, reel.Permanentf("the SQL gives %q as %s, which a column of type %s cannot take: convert it there", from.Name, from.Native, f.Column.Declared)
 		}
 		expressions = append(expressions, text+" AS "+f.Staged)
 	}

@@ -123,7 +123,7 @@ func (s *Session) Write(ctx context.Context, r Relation, w Write) (rows int64, _
 	}); err != nil {
 		return 0, err
 	} else if count == nil {
-		return 0, refuse("the server did not say how many rows it wrote: an engine needs Spark 4")
+		return 0, reel.Permanentf("the server did not say how many rows it wrote: an engine needs Spark 4")
 	}
 	return *count, nil
 }

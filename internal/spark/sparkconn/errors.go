@@ -28,8 +28,6 @@ type Error struct {
 
 func (e *Error) Error() string { return "Spark: " + e.Message }
 
-func refuse(format string, args ...any) error { return reel.Permanent(fmt.Errorf(format, args...)) }
-
 // explain words and classes the error of a call, and gives up the link if it is lost.
 func (l *link) explain(ctx context.Context, err error, request proto.Message) error {
 	if ctx.Err() != nil {
@@ -102,17 +100,17 @@ func (l *link) unreached(status *connect.Error) error {
 	alert, _ := errors.AsType[*net.OpError](status)
 	switch code := status.Code(); {
 	case errors.As(status, new(*tls.CertificateVerificationError)):
-		return refuse("%s: %s: name the authority that signed the certificate in tls.ca, and use a host name that it lists", server, text)
+		return reel.Permanentf("%s: %s: name the authority that signed the certificate in tls.ca, and use a host name that it lists", server, text)
 	case errors.As(status, new(tls.RecordHeaderError)):
-		return refuse("%s does not speak TLS: remove the setting tls, or check the port", server)
+		return reel.Permanentf("%s does not speak TLS: remove the setting tls, or check the port", server)
 	case alert != nil && alert.Op == "remote error" && strings.Contains(alert.Error(), "certificate"): // crypto/tls exports no type for alerts
-		return refuse("%s: %s: set tls.cert and tls.key to a certificate that the server accepts", server, text)
+		return reel.Permanentf("%s: %s: set tls.cert and tls.key to a certificate that the server accepts", server, text)
 	case code == connect.CodeUnauthenticated || code == connect.CodePermissionDenied:
-		return refuse("%s refused access (%s): check the setting token", server, text)
+		return reel.Permanentf("%s refused access (%s): check the setting token", server, text)
 	case code == connect.CodeUnimplemented:
-		return refuse("%s is not a Spark Connect server (%s): check the port, which is usually 15002", server, text)
+		return reel.Permanentf("%s is not a Spark Connect server (%s): check the port, which is usually 15002", server, text)
 	case code == connect.CodeResourceExhausted && !connect.IsWireError(status) && strings.Contains(text, "larger than"):
-		return refuse("%s sent a batch of rows over the limit of %d MiB: leave out or shorten the largest columns", server, limit.Piece>>20)
+		return reel.Permanentf("%s sent a batch of rows over the limit of %d MiB: leave out or shorten the largest columns", server, limit.Piece>>20)
 	case connect.IsWireError(status) && slices.Contains([]connect.Code{connect.CodeUnknown, connect.CodeInternal, connect.CodeInvalidArgument,
 		connect.CodeNotFound, connect.CodeFailedPrecondition, connect.CodeOutOfRange, connect.CodeDataLoss}, code):
 		return reel.Unknown(fmt.Errorf("%s: %s", server, text))

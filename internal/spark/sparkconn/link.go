@@ -12,6 +12,7 @@ import (
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/reel/reel"
 	"github.com/reel/reel/internal/limit"
 	"github.com/reel/reel/internal/spark/sparkconn/wire"
 	"github.com/reel/reel/internal/watchdog"
@@ -134,7 +135,7 @@ func (l *link) greet(ctx context.Context) error {
 		return err
 	}
 	if response.ServerSession == nil {
-		return refuse("%s runs Spark %s: reel needs Spark 4 or later", l.owner.Address(), response.GetVersion().GetText())
+		return reel.Permanentf("%s runs Spark %s: reel needs Spark 4 or later", l.owner.Address(), response.GetVersion().GetText())
 	}
 	l.serverID, l.version = response.ServerSession, response.GetVersion().GetText()
 	return nil

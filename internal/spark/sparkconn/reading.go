@@ -3,6 +3,7 @@ package sparkconn
 import (
 	"context"
 
+	"github.com/reel/reel"
 	"github.com/reel/reel/internal/spark/handoff"
 )
 
@@ -39,5 +40,5 @@ func (s *Session) Relation(ctx context.Context, r handoff.Reading) (Relation, er
 		}
 		return union(parts), nil
 	}
-	return Relation{}, refuse("Spark cannot read the format %q", r.Format)
+	return Relation{}, reel.Permanentf("Spark cannot read the format %q", r.Format)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/ipc"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/reel/reel"
 	"github.com/reel/reel/internal/limit"
 	"github.com/reel/reel/internal/schema"
 	"github.com/reel/reel/internal/spark/sparkconn/wire"
@@ -37,14 +38,14 @@ type member struct {
 func (r *Row) visit(batch *wire.ExecuteResponse_Batch, each func(*Row) error) error {
 	reader, err := ipc.NewReader(bytes.NewReader(batch.Arrow), ipc.WithBodySizeLimit(limit.Piece))
 	if err != nil {
-		return refuse("Spark's rows cannot be read: %w", err)
+		return reel.Permanentf("Spark's rows cannot be read: %w", err)
 	}
 	defer reader.Release()
 	var rows int64
 	for reader.Next() {
 		record := reader.RecordBatch()
 		if r.columns, err = members(record.Schema().Fields(), record.Column, r.quoteDecimals); err != nil {
-			return refuse("column %w", err)
+			return reel.Permanentf("column %w", err)
 		}
 		for r.at = 0; r.at < int(record.NumRows()); r.at++ {
 			if err := each(r); err != nil {
@@ -54,7 +55,7 @@ func (r *Row) visit(batch *wire.ExecuteResponse_Batch, each func(*Row) error) er
 		rows += record.NumRows()
 	}
 	if err := reader.Err(); err != nil {
-		return refuse("Spark's rows cannot be read: %w", err)
+		return reel.Permanentf("Spark's rows cannot be read: %w", err)
 	} else if rows != batch.Rows {
 		return fmt.Errorf("a batch from Spark has %d rows in place of %d", rows, batch.Rows)
 	}
@@ -77,7 +78,7 @@ func (r *Row) IsNull(column int) bool {
 func (r *Row) AppendJSON(dst []byte, column int) ([]byte, error) {
 	dst, err := r.columns[column].encode(dst, r.at)
 	if err != nil {
-		return dst, refuse("column %q: %w", r.Name(column), advised(err))
+		return dst, reel.Permanentf("column %q: %w", r.Name(column), advised(err))
 	}
 	return dst, nil
 }
@@ -86,7 +87,7 @@ func (r *Row) AppendJSON(dst []byte, column int) ([]byte, error) {
 func (r *Row) AppendObject(dst []byte, n int) ([]byte, error) {
 	dst, err := appendObject(dst, r.columns[:n], r.at)
 	if err != nil {
-		return dst, refuse("column %w", advised(err))
+		return dst, reel.Permanentf("column %w", advised(err))
 	}
 	return dst, nil
 }

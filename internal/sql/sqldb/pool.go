@@ -52,7 +52,7 @@ func (c Connector) Connect(ctx context.Context) (driver.Conn, error) {
 	}
 	advice, cause := c.Advise(err)
 	if advice != "" {
-		return nil, reel.Permanent(fmt.Errorf("cannot connect to %s: %w: %s", c.Address, oneLine{cause}, advice))
+		return nil, reel.Permanentf("cannot connect to %s: %w: %s", c.Address, oneLine{cause}, advice)
 	}
 	const unreachable = "check the host and port, and that the server is running"
 	var network *net.OpError

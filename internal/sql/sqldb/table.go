@@ -104,7 +104,7 @@ func (t *Table) Column(name string) (*Column, error) {
 	for i, c := range t.Columns {
 		names[i] = c.Name
 	}
-	return nil, reel.Permanent(fmt.Errorf("%s has no column %q: use one of %s", t.Label(), name, nearest(name, names)))
+	return nil, reel.Permanentf("%s has no column %q: use one of %s", t.Label(), name, nearest(name, names))
 }
 
 // Tables lists the tables and views that the user can see, by name.
@@ -147,8 +147,8 @@ func (d *Dialect) Lookup(ctx context.Context, q Querier, name string) (*Table, e
 		}
 		return t, nil
 	}
-	return nil, reel.Permanent(fmt.Errorf("table %q could be %s or %s: write it as one of these",
-		name, d.QuoteTable(candidates[found[0]]), d.QuoteTable(candidates[found[1]])))
+	return nil, reel.Permanentf("table %q could be %s or %s: write it as one of these",
+		name, d.QuoteTable(candidates[found[0]]), d.QuoteTable(candidates[found[1]]))
 }
 
 func (d *Dialect) missing(ctx context.Context, q Querier, name string) error {
@@ -157,13 +157,13 @@ func (d *Dialect) missing(ctx context.Context, q Querier, name string) error {
 		return err
 	}
 	if len(all) == 0 {
-		return reel.Permanent(fmt.Errorf("%w %q: this user sees no tables here; check the database in the URL and the user's grants", ErrNoTable, name))
+		return reel.Permanentf("%w %q: this user sees no tables here; check the database in the URL and the user's grants", ErrNoTable, name)
 	}
 	names := make([]string, len(all))
 	for i, t := range all {
 		names[i] = t.String()
 	}
-	return reel.Permanent(fmt.Errorf("%w %q: this user sees %s", ErrNoTable, name, nearest(name, names)))
+	return reel.Permanentf("%w %q: this user sees %s", ErrNoTable, name, nearest(name, names))
 }
 
 // match returns the indexes of the items that fit exactly, or else ignoring case.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
-	"fmt"
 	"strings"
 
 	"github.com/reel/reel"
@@ -41,7 +40,7 @@ func (r *Rows) checkStaged(ctx context.Context, conn *sql.Conn, stage *Stage) er
 				v.Kind = jsonrow.Null
 			}
 			if err := r.convert(fields[i].Column, &v, &cell); err != nil {
-				flaw = reel.Permanent(fmt.Errorf("mend or filter %q in engine.sql: %w", fields[i].Name, err))
+				flaw = reel.Permanentf("mend or filter %q in engine.sql: %w", fields[i].Name, err)
 			}
 		}
 	})

@@ -137,7 +137,7 @@ func (s *sink) blameCounter(ctx context.Context, t *Target, b *reel.Batch, failu
 		if err != nil && isRejects(failure) && !reel.IsPermanent(err) {
 			return err // an outage makes no reject
 		} else if advice != "" {
-			return reel.Permanent(fmt.Errorf("column %q has run out of numbers: %s, and run again", c.Column.Name, advice))
+			return reel.Permanentf("column %q has run out of numbers: %s, and run again", c.Column.Name, advice)
 		}
 	}
 	return failure

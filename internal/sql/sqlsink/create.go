@@ -107,7 +107,7 @@ func (s *sink) change(ctx context.Context, conn *sql.Conn, ddl []string, done fu
 	case err != nil:
 		return err
 	}
-	return reel.Permanent(fmt.Errorf("the catalog does not show the result of %s: check the name and the user's grants", ddl[0]))
+	return reel.Permanentf("the catalog does not show the result of %s: check the name and the user's grants", ddl[0])
 }
 
 func (s *sink) addStatement(t *Target, c NewColumn) string {
@@ -126,7 +126,7 @@ func (s *sink) createStatements(t *Target, columns []NewColumn) ([]string, error
 			}
 		}
 		if len(names) == 0 {
-			return nil, reel.Permanent(fmt.Errorf("table %q does not exist, and upsert needs a key to create it: set key", t.Name))
+			return nil, reel.Permanentf("table %q does not exist, and upsert needs a key to create it: set key", t.Name)
 		}
 	}
 	for i := range columns {
@@ -137,9 +137,9 @@ func (s *sink) createStatements(t *Target, columns []NewColumn) ([]string, error
 		i := slices.IndexFunc(columns, named(name))
 		if i < 0 {
 			if err := t.checkColumnName(name); err != nil {
-				return nil, reel.Permanent(fmt.Errorf("cannot create table %q with the key %q: %w: rename the field in a transform", t.Name, name, err))
+				return nil, reel.Permanentf("cannot create table %q with the key %q: %w: rename the field in a transform", t.Name, name, err)
 			}
-			return nil, reel.Permanent(fmt.Errorf("cannot create table %q: the records have no field %q: correct key", t.Name, name))
+			return nil, reel.Permanentf("cannot create table %q: the records have no field %q: correct key", t.Name, name)
 		}
 		key = append(key, s.server.Quote(columns[i].Name))
 		columns[i].Key = len(key)

@@ -56,7 +56,7 @@ func (s *sink) checkGrants(ctx context.Context, t *Target, setup []string) error
 		if faults == nil {
 			return nil
 		}
-		return reel.Permanent(fmt.Errorf("permission denied: %s", strings.Join(faults, "; ")))
+		return reel.Permanentf("permission denied: %s", strings.Join(faults, "; "))
 	})
 }
 

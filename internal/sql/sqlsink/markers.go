@@ -56,7 +56,7 @@ func (s *sink) markerSQL(query string) string {
 // insertMarker waits for any open transaction that has inserted the same key.
 func (s *sink) insertMarker(ctx context.Context, conn *sql.Conn, m reel.Mark, state string) (inserted bool, err error) {
 	if utf8.RuneCountInString(m.Pipeline) > longestName {
-		return false, reel.Permanent(fmt.Errorf("the pipeline's name is longer than %d characters: shorten it", longestName))
+		return false, reel.Permanentf("the pipeline's name is longer than %d characters: shorten it", longestName)
 	}
 	stepColumn := ""
 	switch t := s.target; {
@@ -82,7 +82,7 @@ func (s *sink) readMarker(ctx context.Context, conn *sql.Conn, clause string, ar
 	err = conn.QueryRowContext(ctx, s.markerSQL("SELECT pipeline_id, step, state, pipeline, epoch, replaces, detail FROM reel_commits WHERE "+clause), args...).
 		Scan(&m.ID, &m.Step, &state, &m.Pipeline, &m.Epoch, &m.Replaces, &m.Detail)
 	if err == nil && state != stateCommitted && state != stateAborted {
-		err = reel.Permanent(fmt.Errorf("the marker of step %d in %s has the unknown state %q: upgrade reel", m.Step, markersTable, state))
+		err = reel.Permanentf("the marker of step %d in %s has the unknown state %q: upgrade reel", m.Step, markersTable, state)
 	}
 	if err != nil || state != stateCommitted {
 		return reel.Mark{}, err

@@ -100,7 +100,7 @@ func (s *sink) Fit(ctx context.Context, columns []reel.Column) (fields []Field, 
 		t := s.target
 		allowed, err := s.dialect.(Grants).MayCreate(ctx, conn, sqldb.TableName{Schema: t.Schema, Name: t.stagePrefix("")})
 		if err == nil && !allowed {
-			err = reel.Permanent(fmt.Errorf("permission denied: each step is staged in a table of its own: let this user CREATE and DROP tables in %q", t.Schema))
+			err = reel.Permanentf("permission denied: each step is staged in a table of its own: let this user CREATE and DROP tables in %q", t.Schema)
 		}
 		if err != nil || !t.exists {
 			return err
@@ -124,22 +124,22 @@ func (t *Target) fields(columns []reel.Column) ([]Field, error) {
 		c, known := t.match([]byte(given.Name))
 		switch {
 		case !known && !t.ignoresUnknown:
-			return nil, reel.Permanent(fmt.Errorf("the rows have a column %q: %w", given.Name, t.noColumn(given.Name)))
+			return nil, reel.Permanentf("the rows have a column %q: %w", given.Name, t.noColumn(given.Name))
 		case c == nil:
 			continue
 		case filled[c]:
-			return nil, reel.Permanent(fmt.Errorf("the rows have two columns for %q of table %q: leave one out", c.Name, t.Name))
+			return nil, reel.Permanentf("the rows have two columns for %q of table %q: leave one out", c.Name, t.Name)
 		}
 		filled[c] = true
 		fields = append(fields, Field{Name: given.Name, Staged: "_reel_" + strconv.Itoa(len(fields)), Column: c, Server: t.system})
 	}
 	for _, c := range t.Key {
 		if !filled[c] {
-			return nil, reel.Permanent(fmt.Errorf("upsert needs the key column %q, which the rows lack: select it", c.Name))
+			return nil, reel.Permanentf("upsert needs the key column %q, which the rows lack: select it", c.Name)
 		}
 	}
 	if len(fields) == 0 {
-		return nil, reel.Permanent(fmt.Errorf("the rows have no column of table %q: give them its names", t.Name))
+		return nil, reel.Permanentf("the rows have no column of table %q: give them its names", t.Name)
 	}
 	return fields, nil
 }

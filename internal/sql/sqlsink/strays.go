@@ -89,7 +89,7 @@ func (s *sink) loadStrays(ctx context.Context, conn *sql.Conn, m reel.Mark) erro
 	for _, detail := range details {
 		var note strayNote
 		if err := json.Unmarshal([]byte(detail), &note); err != nil {
-			return reel.Permanent(fmt.Errorf("a row of %s in the state %q is damaged: %w", markersTable, stateStrays, err))
+			return reel.Permanentf("a row of %s in the state %q is damaged: %w", markersTable, stateStrays, err)
 		}
 		for _, d := range note.Keys {
 			k.digests[d] = true

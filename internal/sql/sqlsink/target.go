@@ -74,7 +74,7 @@ func (s *sink) look(ctx context.Context, conn *sql.Conn) error {
 		return err
 	}
 	if err := s.dialect.CheckName(sqldb.SplitName(s.options.Table).Name, false); err != nil {
-		return reel.Permanent(fmt.Errorf("no table can be called %q, as %w: choose another name", s.options.Table, err))
+		return reel.Permanentf("no table can be called %q, as %w: choose another name", s.options.Table, err)
 	}
 	if err := s.noteFile(ctx, conn); err != nil {
 		return err
@@ -119,7 +119,7 @@ func (s *sink) writable(table *sqldb.Table) (*Target, error) {
 func (s *sink) examine(ctx context.Context, conn *sql.Conn, t *Target) (err error) {
 	if !t.exists {
 		if err := t.checkColumnName(t.stepName); err != nil {
-			return reel.Permanent(fmt.Errorf("step_column: %w: choose another", err))
+			return reel.Permanentf("step_column: %w: choose another", err)
 		}
 		return nil
 	}
@@ -146,7 +146,7 @@ func (s *sink) find(ctx context.Context, conn *sql.Conn, name string) (*sqldb.Ta
 	case err != nil:
 		return nil, err
 	case table.View:
-		return nil, reel.Permanent(fmt.Errorf("%q is a view: name the table behind it", table.String()))
+		return nil, reel.Permanentf("%q is a view: name the table behind it", table.String())
 	}
 	return table, s.dialect.Inspect(ctx, conn, table)
 }

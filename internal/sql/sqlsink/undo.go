@@ -51,8 +51,8 @@ func (s *sink) checkNumbered(ctx context.Context, conn *sql.Conn, first reel.Mar
 		"SELECT MAX(step + 0) FROM reel_commits WHERE pipeline_id = ? AND step BETWEEN ? AND ? AND state = ? AND step_column NOT IN (?, ?)"),
 		first.ID, first.Step, first.Step+mostMarkers, stateCommitted, s.target.step.Name, noTable).Scan(&last)
 	if err == nil && last.Valid && first.Step > 0 {
-		return reel.Permanent(fmt.Errorf("step %d wrote to table %q without its number in %s, so its rows cannot be found: "+
-			"choose later steps, or remove the rows yourself and rewind without undo", last.Int64, s.target.Name, s.target.step.Name))
+		return reel.Permanentf("step %d wrote to table %q without its number in %s, so its rows cannot be found: "+
+			"choose later steps, or remove the rows yourself and rewind without undo", last.Int64, s.target.Name, s.target.step.Name)
 	}
 	return err
 }
@@ -60,10 +60,10 @@ func (s *sink) checkNumbered(ctx context.Context, conn *sql.Conn, first reel.Mar
 func (t *Target) checkUndoable() error {
 	switch {
 	case t.Upsert:
-		return reel.Permanent(fmt.Errorf("table %q is written in upsert mode, which keeps no earlier rows: rewind without undo, and the records overwrite them", t.Name))
+		return reel.Permanentf("table %q is written in upsert mode, which keeps no earlier rows: rewind without undo, and the records overwrite them", t.Name)
 	case t.exists && t.step == nil:
-		return reel.Permanent(fmt.Errorf("table %q does not say which step wrote a row: remove the rows yourself and rewind without undo; "+
-			"to mend later steps, add a bigint column %s, or name one in step_column", t.Name, defaultStepColumn))
+		return reel.Permanentf("table %q does not say which step wrote a row: remove the rows yourself and rewind without undo; "+
+			"to mend later steps, add a bigint column %s, or name one in step_column", t.Name, defaultStepColumn)
 	}
 	return nil
 }
@@ -89,8 +89,8 @@ func (s *sink) checkSoleWriter(ctx context.Context, conn *sql.Conn) error {
 		case err != nil:
 			return err
 		case column == t.step.Name && writer != "":
-			return reel.Permanent(fmt.Errorf("pipelines %q and %q both number the rows of table %q in %s, so an undo could remove the other's: give each its own step_column",
-				writer, pipeline, t.Name, column))
+			return reel.Permanentf("pipelines %q and %q both number the rows of table %q in %s, so an undo could remove the other's: give each its own step_column",
+				writer, pipeline, t.Name, column)
 		case column == t.step.Name:
 			writer = pipeline
 		}

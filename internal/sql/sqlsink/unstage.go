@@ -68,7 +68,7 @@ func (stage *Stage) checkKeys(ctx context.Context, conn *sql.Conn) error {
 		if err != nil {
 			return err
 		} else if rows > 0 {
-			return reel.Permanent(fmt.Errorf("%q is NULL in %d of the step's rows: %w: leave those rows out in engine.sql", f.Name, rows, errKeyMissing))
+			return reel.Permanentf("%q is NULL in %d of the step's rows: %w: leave those rows out in engine.sql", f.Name, rows, errKeyMissing)
 		}
 	}
 	return nil
@@ -89,8 +89,8 @@ func (stage *Stage) checkOrder(ctx context.Context, conn *sql.Conn, ranked strin
 	for _, c := range stage.target.Key {
 		names = append(names, strconv.Quote(c.Name))
 	}
-	return reel.Permanent(fmt.Errorf("the step has several rows for %d of the values of key %s, in no known order, so an old row could win: "+
-		"end engine.sql with an ORDER BY that puts the newest row last, or have it give one row for each key", repeated, strings.Join(names, ", ")))
+	return reel.Permanentf("the step has several rows for %d of the values of key %s, in no known order, so an old row could win: "+
+		"end engine.sql with an ORDER BY that puts the newest row last, or have it give one row for each key", repeated, strings.Join(names, ", "))
 }
 
 // copyStatements have the effect of applying the rows one by one, in order. For an upsert
