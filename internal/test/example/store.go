@@ -15,7 +15,7 @@ type Store struct {
 
 	mu     sync.Mutex
 	values []string
-	marks  map[stepKey]reel.Mark // the zero Mark is a tombstone
+	marks  map[stepKey]reel.Mark // the zero Mark is an abort marker
 }
 
 type stepKey struct {
