@@ -7,7 +7,7 @@
 // [Topic.Write] stores records in any order.
 //
 // Times are in UTC and exact to the nanosecond. All that the package keeps is
-// in Kafka: docs/contributing/series-format.md describes it.
+// in Kafka: docs/contributing/stored-formats.md describes it.
 package series
 
 import (

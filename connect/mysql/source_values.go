@@ -17,7 +17,7 @@ import (
 
 // sourceField writes cursor values into statements as literals, since only a
 // literal keeps all the digits of a decimal or an unsigned integer.
-func sourceField(c *sqldb.Column, ref string, o SourceOptions) sqlsource.Field {
+func sourceField(c *sqldb.Column, ref string, o sqlsource.Options) sqlsource.Field {
 	f := sqlsource.Field{Select: ref, Encode: schema.AppendText, Order: ref, Position: schema.AppendText, Operand: textOperand}
 	switch c.Type {
 	case reel.TypeInteger, reel.TypeDecimal:

@@ -13,6 +13,7 @@ import (
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlsink"
+	"github.com/reel/reel/internal/sql/sqlsource"
 	"github.com/reel/reel/internal/test/testenv/jsongen"
 )
 
@@ -31,7 +32,7 @@ func FuzzTextInStatements(f *testing.F) {
 			t.Fatalf("%q became %q", text, literal)
 		}
 		for kind, form := range map[reel.ColumnType]string{reel.TypeText: "_utf8mb4 X'%x'", reel.TypeBytes: "X'%x'"} {
-			field := sourceField(column(kind), "c", SourceOptions{})
+			field := sourceField(column(kind), "c", sqlsource.Options{})
 			position, err := field.Position(nil, text)
 			if err != nil && kind == reel.TypeText && !utf8.Valid(text) {
 				continue

@@ -1,9 +1,39 @@
 package postgres
 
-import "github.com/reel/reel/internal/sql/sqlsource"
+import "time"
 
 // SourceOptions say which rows a source reads and what records it makes of them.
-type SourceOptions = sqlsource.Options
+type SourceOptions struct {
+	// Table names a table or a view, with or without its schema.
+	Table string
+	// Query is any SELECT, in place of Table.
+	Query string
+	// Setup has statements that run before each read, on its connection.
+	Setup []string
+	// Cursor names the columns that order the rows. The primary key is added to
+	// break ties, and is the whole cursor by default.
+	Cursor []string
+	// Descending reads from the highest cursor value down.
+	Descending bool
+	// Start is where a new pipeline begins, and After is the same without the
+	// rows at it. Each has a value, as text, for each leading cursor column.
+	Start, After []string
+	// Repeat, in place of a cursor, reads the whole result again each interval.
+	Repeat bool
+	// Lag, if set, holds reading back by that long, for rows that commit late.
+	Lag *time.Duration
+	// Timezone is the zone of times that have none: in the cursor, Start, After
+	// and Time. The default is UTC, but the cursor is held against the server's own clock.
+	Timezone *time.Location
+	// Tables names the tables behind a view or a query, where the server does not tell.
+	Tables []string
+	// Key names the columns of the record key; by default, the primary key.
+	Key []string
+	// Time names the column of the record time; by default, when the row was read.
+	Time string
+	// DecimalsAsStrings quotes decimals, for readers that would round them.
+	DecimalsAsStrings bool
+}
 
 // SinkOptions say where and how a sink writes.
 type SinkOptions struct {

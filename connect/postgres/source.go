@@ -73,7 +73,7 @@ func readRows(ctx context.Context, conn *sql.Conn, s *sqlsource.Statement, visit
 
 // sourceField keeps a cursor as the server's own text, which the server reads
 // back as the column's type.
-func sourceField(c *sqldb.Column, ref string, o SourceOptions) sqlsource.Field {
+func sourceField(c *sqldb.Column, ref string, o sqlsource.Options) sqlsource.Field {
 	f := sqlsource.Field{Select: ref, Order: ref, Place: ref, Position: schema.AppendText, Operand: bindPosition}
 	if c.Element == "" {
 		f.Encode = valueEncoder(c.Base, o)

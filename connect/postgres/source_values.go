@@ -9,11 +9,12 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/schema"
+	"github.com/reel/reel/internal/sql/sqlsource"
 )
 
 // valueEncoder returns the encoder for the text of the type with this typname,
 // as it is under readSettings.
-func valueEncoder(name string, o SourceOptions) schema.Encoder {
+func valueEncoder(name string, o sqlsource.Options) schema.Encoder {
 	switch catalogType(name) {
 	case reel.TypeInteger, reel.TypeFloat:
 		return schema.AppendNumber
@@ -73,7 +74,7 @@ var errArrayText = errors.New("the server's text for an array is malformed")
 
 // arrayEncoder returns the encoder for arrays, of any depth, of the type with
 // this typname. It serves one goroutine at a time.
-func arrayEncoder(element string, o SourceOptions) schema.Encoder {
+func arrayEncoder(element string, o sqlsource.Options) schema.Encoder {
 	encode, delimiter := valueEncoder(element, o), byte(',')
 	if inner, ok := strings.CutPrefix(element, "_"); ok { // a domain over an array
 		encode = arrayEncoder(inner, o)

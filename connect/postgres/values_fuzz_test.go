@@ -13,6 +13,7 @@ import (
 
 	"github.com/reel/reel/internal/format/jsonrow"
 	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/sql/sqlsource"
 	"github.com/reel/reel/internal/test/testenv/jsongen"
 )
 
@@ -51,7 +52,7 @@ func FuzzArrays(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		value, err := arrayEncoder("text", SourceOptions{})(nil, cell)
+		value, err := arrayEncoder("text", sqlsource.Options{})(nil, cell)
 		if want, _ := json.Marshal(grid); err != nil || !reflect.DeepEqual(jsongen.Read(t, value), jsongen.Read(t, want)) {
 			t.Fatalf("%s became %s, %v; want %s", cell, value, err, want)
 		}
@@ -76,7 +77,7 @@ func FuzzBytesAndTimes(f *testing.F) {
 			{"timestamptz", stamp + "+00", at.Format(time.RFC3339Nano), stamp},
 			{"timestamp", stamp + " BC", at.Format("2006-01-02T15:04:05.999999 BC"), at.Format("2006-01-02T15:04:05.999999 BC")},
 		} {
-			value, err := valueEncoder(c.base, SourceOptions{})(nil, []byte(c.cell))
+			value, err := valueEncoder(c.base, sqlsource.Options{})(nil, []byte(c.cell))
 			if err != nil || jsongen.Read(t, value) != c.json {
 				t.Fatalf("%s became %s, %v; want %s", c.cell, value, err, c.json)
 			}

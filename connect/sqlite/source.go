@@ -42,7 +42,7 @@ func driverParsesTimes(c *sqldb.Column) bool {
 	return c.Base == "" || c.Base == "date" || c.Base == "datetime" || c.Base == "timestamp"
 }
 
-func sourceField(c *sqldb.Column, ref string, o SourceOptions) sqlsource.Field {
+func sourceField(c *sqldb.Column, ref string, o sqlsource.Options) sqlsource.Field {
 	value := ref
 	if driverParsesTimes(c) {
 		value = fmt.Sprintf("iif(typeof(%s) = 'text', '%c' || %[1]s, %[1]s)", ref, textCell)

@@ -19,7 +19,7 @@ import (
 
 // valueEncoder writes a value that fits the column's declared type as that
 // type, and any other as what it is.
-func valueEncoder(c *sqldb.Column, o SourceOptions) schema.Encoder {
+func valueEncoder(c *sqldb.Column, o sqlsource.Options) schema.Encoder {
 	number, text := schema.AppendNumber, schema.AppendText
 	switch c.Type {
 	case reel.TypeBoolean:

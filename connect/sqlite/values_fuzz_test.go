@@ -13,6 +13,7 @@ import (
 
 	"github.com/reel/reel/internal/format/units"
 	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/sql/sqlsource"
 	"github.com/reel/reel/internal/test/testenv/jsongen"
 )
 
@@ -29,7 +30,7 @@ func FuzzValues(f *testing.F) {
 			c := sqldb.Column{Declared: declared}
 			setCatalogType(&c)
 			read := func(cell []byte) any {
-				value, err := valueEncoder(&c, SourceOptions{})(nil, cell)
+				value, err := valueEncoder(&c, sqlsource.Options{})(nil, cell)
 				if err != nil {
 					return err
 				}

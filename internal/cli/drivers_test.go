@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,6 +15,7 @@ import (
 const module = "github.com/reel/reel"
 
 // drivers gives each package that a program may import the one driver that comes with it.
+// A connector that brings no library of its own need not be here.
 var drivers = map[string]string{
 	"connect/cassandra": "github.com/apache/cassandra-gocql-driver/v2",
 	"connect/elastic":   "",
@@ -42,21 +44,30 @@ func TestAnotherModuleGetsOnlyItsDriver(t *testing.T) {
 		}
 		return string(output)
 	}
+	programs := maps.Clone(drivers)
 	connectors, _ := filepath.Glob("../../connect/*")
 	for _, path := range connectors {
-		if _, listed := drivers["connect/"+filepath.Base(path)]; !listed {
-			t.Errorf("add connect/%s to the table of drivers", filepath.Base(path))
-		}
+		name := "connect/" + filepath.Base(path)
+		programs[name] = drivers[name]
 	}
-	for name := range drivers {
+	for name := range programs {
 		save(t, filepath.Join(dir, name, "main.go"), fmt.Sprintf("package main\n\nimport (\n_ %q\n_ %q\n)\n\nfunc main() {}\n", module, module+"/"+name))
 	}
 	listing := goTool("list", "-f", `{{.ImportPath}} {{join .Deps " "}}`, "./...")
-	if programs := strings.Count(listing, "\n"); programs != len(drivers) {
-		t.Fatalf("go list found %d programs:\n%s", programs, listing)
+	if found := strings.Count(listing, "\n"); found != len(programs) {
+		t.Fatalf("go list found %d programs:\n%s", found, listing)
 	}
+	known := strings.Fields(goTool("list", "-deps", "./connect/elastic", "./connect/exec", "./connect/file", "std"))
 	for line := range strings.Lines(listing) {
 		program, imports, _ := strings.Cut(strings.TrimPrefix(line, "example.com/program/"), " ")
+		_, listed := drivers[program]
+		for _, path := range strings.Fields(imports) {
+			if strings.HasPrefix(path, module+"/internal/pipefile") {
+				t.Errorf("a program that imports %s has %s, which is for its package settings", program, path)
+			} else if !listed && !strings.HasPrefix(path, module) && !slices.Contains(known, path) {
+				t.Errorf("%s brings %s: add it to the table of drivers", program, path)
+			}
+		}
 		for _, driver := range drivers {
 			has := slices.ContainsFunc(strings.Fields(imports), func(path string) bool { return strings.HasPrefix(path+"/", driver+"/") })
 			if want := driver == drivers[program]; driver != "" && has != want {

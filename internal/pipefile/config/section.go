@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/agnivade/levenshtein"
 	"github.com/goccy/go-yaml/ast"
 )
 
@@ -118,27 +119,9 @@ func (s Section) Unknown(key string, known []string) error {
 func Nearest(word string, known []string) string {
 	nearest, least := "", max(2, len(word)/3)+1
 	for _, name := range known {
-		if d := editDistance(strings.ToLower(word), name); d < least {
+		if d := levenshtein.ComputeDistance(strings.ToLower(word), name); d < least {
 			nearest, least = name, d
 		}
 	}
 	return nearest
-}
-
-func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0]++
-		for j := range len(b) {
-			if a[i] != b[j] {
-				diagonal++
-			}
-			diagonal, row[j+1] = row[j+1], min(diagonal, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

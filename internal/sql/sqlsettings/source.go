@@ -51,32 +51,16 @@ func (s *source) options() sqlsource.Options {
 	}
 }
 
-// check refuses settings that contradict each other, here where they have a line.
+// check adds to the checks of the source itself.
 func (s *source) check() error {
-	const (
-		notWithRepeat = "cannot go with repeat, which reads the whole result each time: remove one"
-		lostDollar    = "$${ stands for a literal ${, so start a dollar-quoted string that begins with { as $$${"
-	)
-	for _, rule := range []struct {
-		broken     bool
-		key, fault string
-	}{
-		{s.Table == "" && s.Query == "", "table", "missing: give the table to read, or a query"},
-		{s.Table != "" && s.Query != "", "query", "cannot go with table: remove one, and name the tables behind a query in tables"},
-		{s.Query != "" && s.Cursor == nil && !s.Repeat, "query", "needs a cursor, the columns that order its rows and tell them apart, or repeat: true"},
-		{s.Start != nil && s.After != nil, "after", "cannot go with start: start includes the rows at its value, and after leaves them out"},
-		{s.Repeat && s.Cursor != nil, "cursor", notWithRepeat},
-		{s.Repeat && s.Descending, "order", notWithRepeat},
-		{s.Repeat && s.Start != nil, "start", notWithRepeat},
-		{s.Repeat && s.After != nil, "after", notWithRepeat},
-		{s.Repeat && s.Lag != nil, "lag", notWithRepeat},
-		{s.Repeat && s.Tables != nil, "tables", notWithRepeat},
-		{lostItsDollar(s.Query), "query", lostDollar},
-		{slices.ContainsFunc(s.Setup, lostItsDollar), "setup", lostDollar},
-	} {
-		if rule.broken {
-			return blame.Setting(rule.key, "%s", rule.fault)
-		}
+	const lostDollar = "$${ stands for a literal ${, so start a dollar-quoted string that begins with { as $$${"
+	switch {
+	case s.Repeat && s.Tables != nil:
+		return blame.Setting("tables", "cannot go with repeat, which reads the whole result each time: remove one")
+	case lostItsDollar(s.Query):
+		return blame.Setting("query", lostDollar)
+	case slices.ContainsFunc(s.Setup, lostItsDollar):
+		return blame.Setting("setup", lostDollar)
 	}
 	return nil
 }

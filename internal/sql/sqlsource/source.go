@@ -18,37 +18,41 @@ import (
 	"github.com/reel/reel/internal/sql/sqldb"
 )
 
-// Options say which rows a source reads and what records it makes of them.
+// Options are what each database's public SourceOptions convert to. Those describe the fields.
 type Options struct {
-	// Table names a table or a view, with or without its schema.
-	Table string
-	// Query is any SELECT, in place of Table.
-	Query string
-	// Setup has statements that run before each read, on its connection.
-	Setup []string
-	// Cursor names the columns that order the rows. The primary key is added to
-	// break ties, and is the whole cursor by default.
-	Cursor []string
-	// Descending reads from the highest cursor value down.
-	Descending bool
-	// Start is where a new pipeline begins, and After is the same without the
-	// rows at it. Each has a value, as text, for each leading cursor column.
-	Start, After []string
-	// Repeat, in place of a cursor, reads the whole result again each interval.
-	Repeat bool
-	// Lag, if set, holds reading back by that long, for rows that commit late.
-	Lag *time.Duration
-	// Timezone is the zone of times that have none: in the cursor, Start, After
-	// and Time. The default is UTC, but the cursor is held against the server's own clock.
-	Timezone *time.Location
-	// Tables names the tables behind a view or a query, where the server does not tell.
-	Tables []string
-	// Key names the columns of the record key; by default, the primary key.
-	Key []string
-	// Time names the column of the record time; by default, when the row was read.
-	Time string
-	// DecimalsAsStrings quotes decimals, for readers that would round them.
+	Table, Query      string
+	Setup, Cursor     []string
+	Descending        bool
+	Start, After      []string
+	Repeat            bool
+	Lag               *time.Duration
+	Timezone          *time.Location
+	Tables, Key       []string
+	Time              string
 	DecimalsAsStrings bool
+}
+
+// check refuses options that contradict each other.
+func (o *Options) check() error {
+	const notWithRepeat = "cannot go with repeat, which reads the whole result each time: remove one"
+	for _, rule := range []struct {
+		broken         bool
+		setting, fault string
+	}{
+		{strings.TrimSpace(o.Table+o.Query) == "", "table", "missing: give the table to read, or a query"},
+		{o.Table != "" && o.Query != "", "query", "cannot go with table: remove one, and name the tables behind a query in tables"},
+		{o.Query != "" && len(o.Cursor) == 0 && !o.Repeat, "query", "needs a cursor, the columns that order its rows and tell them apart, or repeat: true"},
+		{o.Repeat && len(o.Cursor) > 0, "cursor", notWithRepeat},
+		{o.Repeat && o.Descending, "order", notWithRepeat},
+		{o.Repeat && len(o.Start) > 0, "start", notWithRepeat},
+		{o.Repeat && len(o.After) > 0, "after", notWithRepeat},
+		{o.Repeat && o.Lag != nil, "lag", notWithRepeat},
+	} {
+		if rule.broken {
+			return blame.Setting(rule.setting, "%s", rule.fault)
+		}
+	}
+	return keyset.Check(keyset.Options{Cursor: o.Cursor, Start: o.Start, After: o.After, Lag: o.Lag, Key: o.Key})
 }
 
 type source struct {
@@ -69,25 +73,10 @@ type source struct {
 
 // New returns a source for a table or a query of db. It checks the options and does not connect.
 func New(d *Dialect, db *sql.DB, o Options) (reel.Source, error) {
-	switch {
-	case db == nil:
+	if db == nil {
 		return nil, errors.New("a SQL source needs a database")
-	case strings.TrimSpace(o.Table+o.Query) == "":
-		return nil, errors.New("a SQL source needs rows to read: set table or query")
-	case o.Table != "" && o.Query != "":
-		return nil, errors.New("table and query are both set: keep one")
-	case o.Query != "" && len(o.Cursor) == 0 && !o.Repeat:
-		return nil, errors.New("a query has no primary key: set cursor to a column that rises, or repeat to read all its rows each time")
-	case len(o.Start) > 0 && len(o.After) > 0:
-		return nil, errors.New("start and after are both set: keep one")
-	case o.Repeat && (len(o.Cursor)+len(o.Start)+len(o.After) > 0 || o.Descending || o.Lag != nil):
-		return nil, errors.New("repeat reads all rows each time, so it takes no cursor, order, start, after or lag: remove those, or repeat")
-	case o.Lag != nil && *o.Lag < 0:
-		return nil, errors.New("lag is negative: set it to 0s or more")
-	case slices.Contains(o.Cursor, ""):
-		return nil, errors.New("cursor has an empty column name")
-	case slices.Contains(o.Key, ""):
-		return nil, errors.New("key has an empty column name")
+	} else if err := o.check(); err != nil {
+		return nil, err
 	}
 	o.Cursor, o.Key = slices.Clone(o.Cursor), slices.Clone(o.Key)
 	o.Start, o.After, o.Setup = slices.Clone(o.Start), slices.Clone(o.After), slices.Clone(o.Setup)
