@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/blame"
 	"github.com/reel/reel/internal/kafka/kafkaconn"
 )
 
@@ -70,7 +71,7 @@ func NewSink(c Connection, o SinkOptions) (*Sink, error) {
 	}
 	commits := cmp.Or(o.CommitsTopic, defaultCommitsTopic)
 	if err := kafkaconn.CheckTopicName(commits); err != nil {
-		return nil, fmt.Errorf("commits_topic: %w", err)
+		return nil, blame.Setting("commits_topic", "%w", err)
 	}
 	client, err := kafkaconn.Open(kafkaconn.Options(c))
 	if err != nil {

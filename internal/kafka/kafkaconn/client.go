@@ -20,6 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
+	"github.com/reel/reel/internal/blame"
 	"github.com/reel/reel/internal/format/address"
 	"github.com/reel/reel/internal/retry"
 )
@@ -121,7 +122,7 @@ func Open(o Options) (*Client, error) {
 	}
 	if c.mechanism == "plain" && !c.roster.tls && !o.Unencrypted {
 		stop()
-		return nil, errors.New("sasl: plain without tls would send the password in clear: set `tls: true` (--tls), or on a trusted " +
+		return nil, blame.Setting("sasl", "plain without tls would send the password in clear: set `tls: true` (--tls), or on a trusted "+
 			"network `tls: false` (--tls=false; Unencrypted in Go)")
 	}
 	if c.Client, err = c.Another(); err != nil {
