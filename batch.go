@@ -2,8 +2,13 @@ package reel
 
 import (
 	"cmp"
+	"encoding/binary"
+	"fmt"
 	"slices"
 	"time"
+
+	"github.com/reel/reel/internal/ledger"
+	"github.com/reel/reel/internal/limit"
 )
 
 // Limits size a pipeline's steps. A zero field takes its default.
@@ -50,6 +55,7 @@ type Batch struct {
 	filling int
 	headers []Header
 	rejects Rejects // the source's
+	tally   string  // of the records as they were read
 }
 
 // chunkSize bounds the memory that a nearly empty batch holds.
@@ -134,4 +140,60 @@ func (b *Batch) keep(data []byte) []byte {
 	chunk := append(b.chunks[b.filling], data...)
 	b.chunks[b.filling] = chunk
 	return chunk[len(chunk)-len(data) : len(chunk) : len(chunk)]
+}
+
+// unfit returns, in order, the rejects of a batch as it was read: the source's
+// own, and the records that are past the limit.
+func (b *Batch) unfit() Rejects {
+	rejects := slices.Clone(b.rejects)
+	for i := range b.Records {
+		r := &b.Records[i]
+		size := len(r.Key) + len(r.Value)
+		for _, h := range r.Headers {
+			size += len(h.Key) + len(h.Value)
+		}
+		if size > limit.Record {
+			rejects = append(rejects, Reject{Index: i, Cause: fmt.Errorf(
+				"it has %d bytes, and the limit for a record is %s (make it smaller at the source)", size, limit.Size(limit.Record))})
+		}
+	}
+	slices.SortStableFunc(rejects, func(a, b Reject) int { return cmp.Compare(a.Index, b.Index) })
+	return rejects
+}
+
+// inOrder sorts rejects in place, and returns the first for each record.
+func (b *Batch) inOrder(rejects Rejects) (Rejects, error) {
+	slices.SortStableFunc(rejects, func(a, b Reject) int { return cmp.Compare(a.Index, b.Index) })
+	if len(rejects) == 0 || rejects[0].Index < 0 || rejects[len(rejects)-1].Index >= len(b.Records) {
+		return nil, Permanentf("Rejects must name records of the batch that was given: %w", rejects)
+	}
+	return slices.CompactFunc(slices.Clone(rejects), func(a, b Reject) bool { return a.Index == b.Index }), nil
+}
+
+// drop removes the rejected records, which are in order. Their bytes stay valid.
+func (b *Batch) drop(rejects Rejects) {
+	rest := b.Records[:0]
+	for i, r := range b.Records {
+		if len(rejects) == 0 || rejects[0].Index != i {
+			rest = append(rest, r)
+		}
+		for len(rejects) > 0 && rejects[0].Index == i {
+			rejects = rejects[1:]
+		}
+	}
+	b.Records = rest
+}
+
+// tallyOf sums up which records a batch has, by their offsets or else their keys.
+func tallyOf(b *Batch) ledger.Tally {
+	tally := ledger.NewTally(b.Count(), !b.Limits().RangesOnly)
+	var offset [8]byte
+	for i := 0; i < len(b.Records) && !b.limits.RangesOnly; i++ {
+		name := b.Records[i].Key
+		if at := b.Records[i].Offset; at != NoOffset {
+			name = binary.LittleEndian.AppendUint64(offset[:0], uint64(at))
+		}
+		tally.Add(name)
+	}
+	return tally
 }

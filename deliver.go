@@ -1,25 +1,26 @@
 package reel
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
+	"github.com/reel/reel/internal/ledger"
 	"github.com/reel/reel/internal/limit"
 	"github.com/reel/reel/internal/pulse"
 )
 
+// A screen sees a step's rejects before each write, and can refuse it.
+type screen func([]KeptReject) error
+
 // deliver takes a pending step through the transform and the sink, and finishes
-// it. The transform runs only now because it is told the step's number.
-// screen, if set, sees the rejects before each write, and can refuse it.
-func (s *session) deliver(ctx context.Context, b *Batch, detail markDetail, screen func([]KeptReject) error) error {
-	step := &b.Step
-	unstored, err := s.write(ctx, b, detail, screen)
+// it: steps 4 and 5 of the protocol. The transform runs only now because it is
+// told the step's number. allow may be nil.
+func (s *session) deliver(ctx context.Context, step *ledger.Step, marker ledger.Marker, b *Batch, allow screen) error {
+	unstored, err := s.write(ctx, step, marker, b, allow)
 	if err != nil {
-		if s.identity.exactlyOnce && IsPermanent(err) {
+		if s.identity.ExactlyOnce && IsPermanent(err) {
 			// The run ends here. The next claim would settle the step too, but
 			// until then it would show as pending.
 			tidying, cancel := context.WithTimeout(ctx, 5*time.Second)
@@ -28,38 +29,30 @@ func (s *session) deliver(ctx context.Context, b *Batch, detail markDetail, scre
 		}
 		return err
 	}
-	if step.Kind == KindData {
-		step.behind = new(s.pulse.Take().Behind.Milliseconds())
+	if step.Kind == ledger.KindData {
+		step.Behind = new(s.pulse.Take().Behind.Milliseconds())
 	}
-	if err := s.book.conclude(ctx, step, StateDone, unstored...); err != nil {
-		s.report(*step) // the sink has it, and the ledger may, in which case nobody settles it
+	if err := s.ledger.Finish(ctx, step, ledger.StateDone, rejectRows(unstored)...); err != nil {
+		// The sink has committed the step. If Finish has too and only its reply was
+		// lost, no claim will settle the step, so this is the last chance to report it.
+		s.report(step)
 		return err
 	}
-	if step.State != StateDone {
-		return fmt.Errorf("%w: step %d was aborted", errStale, step.Number)
+	if step.State != ledger.StateDone {
+		return fmt.Errorf("%w: step %d was aborted", ledger.ErrStale, step.Number)
 	}
-	s.report(*step)
+	s.report(step)
 	return nil
 }
 
-// report tells of a step that the session has written, once.
-func (s *session) report(step Step) {
-	if step.Number == s.reported {
-		return
-	}
-	s.reported, step.State = step.Number, StateDone
-	s.log.Debug("step done", "step", step.Number, "read", step.Count, "written", step.Written, "rejected", step.Rejected)
-	if s.OnStep != nil {
-		s.OnStep(step)
-	}
-}
-
-// write is step 4 of the protocol. A step that is done must have its rejects
+// write transforms a batch and gives it to the sink.
+//
+// A step that is done must have its rejects
 // stored. With markers it has one writer and anyone may finish it, so they reach
 // the ledger before the rest reaches the sink. Without, several may be writing it
 // and only a writer finishes it, so they are returned, to be stored then.
-func (s *session) write(ctx context.Context, read *Batch, detail markDetail, screen func([]KeptReject) error) (unstored []KeptReject, err error) {
-	step := &read.Step
+func (s *session) write(ctx context.Context, step *ledger.Step, marker ledger.Marker, read *Batch, allow screen) (unstored []KeptReject, err error) {
+	read.Step = stepOf(*step)
 	var kept []KeptReject
 	if unfit := read.unfit(); unfit != nil {
 		if kept, err = s.setAside(nil, read, unfit); err != nil {
@@ -67,24 +60,23 @@ func (s *session) write(ctx context.Context, read *Batch, detail markDetail, scr
 		}
 		read.drop(unfit)
 	}
-	b, err := s.transform(ctx, read)
+	b, err := s.transform(ctx, step, read)
 	kept, err = s.setAside(kept, read, err)
 	for err == nil {
-		if screen != nil {
-			if err := screen(kept); err != nil {
+		if allow != nil {
+			if err := allow(kept); err != nil {
 				return nil, err
 			}
 		}
-		if !s.identity.exactlyOnce {
+		if !s.identity.ExactlyOnce {
 			unstored = kept
 		} else if len(kept) > 0 {
-			if err := s.book.keepRejects(ctx, step, kept); err != nil {
+			if err := s.ledger.KeepRejects(ctx, step, rejectRows(kept)); err != nil {
 				return nil, err
 			}
 		}
 		step.Written, step.Rejected = b.Count(), int64(len(kept))
-		detail.Written = step.Written
-		b.Step, b.Mark = *step, s.mark(step, &detail)
+		b.Step, b.Mark = stepOf(*step), s.mark(step, &marker)
 		// A sink that knows what it waits for says so later, and thereby comes first.
 		taken := s.pulse.Add(pulse.Wait{Reason: fmt.Sprintf("the sink to take step %d", step.Number), Since: time.Now()})
 		err = s.useSink(func() error { return s.Sink.Write(ctx, b) })
@@ -104,7 +96,7 @@ func (s *session) write(ctx context.Context, read *Batch, detail markDetail, scr
 }
 
 // transform returns the batch to write for one that was read.
-func (s *session) transform(ctx context.Context, in *Batch) (*Batch, error) {
+func (s *session) transform(ctx context.Context, step *ledger.Step, in *Batch) (*Batch, error) {
 	if s.Transform == nil {
 		return in, nil
 	}
@@ -112,7 +104,7 @@ func (s *session) transform(ctx context.Context, in *Batch) (*Batch, error) {
 	defer s.writing.Unlock()
 	out := &s.transformed
 	out.Reset(in.limits)
-	in.Mark = s.mark(&in.Step, nil)
+	in.Mark = s.mark(step, nil)
 	out.Step = in.Step
 	return out, from("transform", s.Transform.Apply(ctx, in, out))
 }
@@ -153,25 +145,29 @@ func (s *session) setAside(kept []KeptReject, b *Batch, err error) ([]KeptReject
 	return kept, nil
 }
 
-// inOrder sorts rejects in place, and returns the first for each record.
-func (b *Batch) inOrder(rejects Rejects) (Rejects, error) {
-	slices.SortStableFunc(rejects, func(a, b Reject) int { return cmp.Compare(a.Index, b.Index) })
-	if len(rejects) == 0 || rejects[0].Index < 0 || rejects[len(rejects)-1].Index >= len(b.Records) {
-		return nil, Permanentf("Rejects must name records of the batch that was given: %w", rejects)
+func tooLongToKeep(r Record) bool { return max(len(r.Key), len(r.Value)) > limit.KeptReject }
+
+// keptReject cuts a record to what any ledger can store, and says so in the reason.
+func keptReject(step int64, record Record, r Reject) KeptReject {
+	kept := KeptReject{Step: step, Record: record, Field: r.Field, Reason: fmt.Sprint(r.Cause)}
+	if tooLongToKeep(record) {
+		kept.Record.Key = record.Key[:min(len(record.Key), limit.KeptReject)]
+		kept.Record.Value = record.Value[:min(len(record.Value), limit.KeptReject)]
+		kept.Reason += "; the ledger has only its first " + limit.Size(limit.KeptReject) + ", and `reel replay --raw` prints it whole while the source still holds it"
 	}
-	return slices.CompactFunc(slices.Clone(rejects), func(a, b Reject) bool { return a.Index == b.Index }), nil
+	return kept
 }
 
-// drop removes the rejected records, which are in order. Their bytes stay valid.
-func (b *Batch) drop(rejects Rejects) {
-	rest := b.Records[:0]
-	for i, r := range b.Records {
-		if len(rejects) == 0 || rejects[0].Index != i {
-			rest = append(rest, r)
-		}
-		for len(rejects) > 0 && rejects[0].Index == i {
-			rejects = rejects[1:]
-		}
+// report tells of a step that the session has written, once.
+func (s *session) report(step *ledger.Step) {
+	if step.Number == s.reported {
+		return
 	}
-	b.Records = rest
+	s.reported = step.Number
+	s.log.Debug("step done", "step", step.Number, "read", step.Count, "written", step.Written, "rejected", step.Rejected)
+	if s.OnStep != nil {
+		done := stepOf(*step)
+		done.State = StateDone
+		s.OnStep(done)
+	}
 }

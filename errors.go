@@ -1,15 +1,11 @@
 package reel
 
 import (
-	"context"
-	"database/sql"
-	"database/sql/driver"
 	"errors"
 	"fmt"
-	"io"
-	"net"
-	"os"
-	"syscall"
+
+	"github.com/reel/reel/internal/fault"
+	"github.com/reel/reel/internal/ledger"
 )
 
 // Errors that callers act on. They match with [errors.Is].
@@ -18,7 +14,7 @@ var (
 	ErrTakenOver = errors.New("taken over by another worker")
 	// ErrChanged means that the source, the sink or the ledger is not the one
 	// that the pipeline ran with before. [Pipeline.Reset] accepts the change.
-	ErrChanged = errors.New("the pipeline has changed")
+	ErrChanged = ledger.ErrChanged
 	// ErrRecordsGone means that the source no longer holds records that are needed.
 	ErrRecordsGone = errors.New("records are gone")
 	// ErrLoss refuses a redo or an undo that would remove output which does not
@@ -28,63 +24,36 @@ var (
 	// to keep its output. See [Target.WithUndo] and [Target.WithOutputKept].
 	ErrRepeat = errors.New("records would be written twice")
 	// ErrNotStarted means that the ledger has no pipeline of that name.
-	ErrNotStarted = errors.New("the pipeline has not run yet")
+	ErrNotStarted = ledger.ErrNotStarted
 	// ErrPartitionsChanged is how a source asks the pipeline to claim again.
 	ErrPartitionsChanged = errors.New("the source's partitions have changed")
 )
 
 // Permanent marks an error as one that waiting cannot mend, such as bad SQL or
 // a refused password, so that it ends the run. Permanent(nil) is nil.
-func Permanent(err error) error {
-	if err == nil {
-		return nil
-	}
-	return permanentError{err}
-}
+func Permanent(err error) error { return fault.Permanent(err) }
 
 // Permanentf is [fmt.Errorf] for an error that is [Permanent].
-func Permanentf(format string, args ...any) error { return permanentError{fmt.Errorf(format, args...)} }
+func Permanentf(format string, args ...any) error { return fault.Permanentf(format, args...) }
 
 // IsPermanent reports whether err ends a run instead of being retried: it is
 // marked with [Permanent], is [Rejects], or matches one of [ErrTakenOver],
 // [ErrChanged], [ErrRecordsGone] and [ErrNotStarted].
 func IsPermanent(err error) bool {
-	return errors.As(err, new(permanentError)) || errors.As(err, new(Rejects)) ||
+	return fault.IsPermanent(err) || errors.As(err, new(Rejects)) ||
 		errors.Is(err, ErrTakenOver) || errors.Is(err, ErrChanged) ||
 		errors.Is(err, ErrRecordsGone) || errors.Is(err, ErrNotStarted)
 }
-
-type permanentError struct{ error }
-
-func (e permanentError) Unwrap() error { return e.error }
 
 // Unknown marks an error that a source or a sink can class neither as an outage
 // nor as [Permanent]. It is tried again, and ends the run if it lasts for half a
 // minute. Unknown returns nil, a permanent error, a failure of the network, a
 // timeout and a full disk as they are.
 func Unknown(err error) error {
-	if err == nil || IsPermanent(err) || isOutage(err) || isUnknown(err) {
+	if IsPermanent(err) || errors.Is(err, ErrPartitionsChanged) {
 		return err
 	}
-	return unknownError{err}
-}
-
-type unknownError struct{ error }
-
-func (e unknownError) Unwrap() error { return e.error }
-
-func isUnknown(err error) bool { return errors.As(err, new(unknownError)) }
-
-// isOutage recognises the failures that look alike whatever the server.
-func isOutage(err error) bool {
-	for _, known := range [...]error{context.Canceled, context.DeadlineExceeded, os.ErrDeadlineExceeded,
-		io.EOF, io.ErrUnexpectedEOF, io.ErrClosedPipe, net.ErrClosed, driver.ErrBadConn, sql.ErrConnDone,
-		syscall.ECONNREFUSED, syscall.ECONNRESET, syscall.EPIPE, syscall.ENOSPC, syscall.EDQUOT, ErrPartitionsChanged} {
-		if errors.Is(err, known) {
-			return true
-		}
-	}
-	return errors.As(err, new(*net.OpError)) || errors.As(err, new(*net.DNSError))
+	return fault.Unknown(err)
 }
 
 // A Reject is a record that cannot be parsed, transformed or stored, however

@@ -2,6 +2,7 @@ package reel_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -159,6 +160,35 @@ func TestDeleteCannotGoToAnUndoneStep(t *testing.T) {
 		r.drain(r.replacing())
 		r.holds(6, 7, 8)
 	})
+}
+
+// stuckUndo is the model table, failing for good once it has undone the steps.
+type stuckUndo struct{ *model.Table }
+
+func (s stuckUndo) Undo(ctx context.Context, m reel.Mark, steps []int64) error {
+	return errors.Join(s.Table.Undo(ctx, m, steps), reel.Permanentf("interrupted"))
+}
+
+func TestDeleteCannotGoToAStepThatAnUnfinishedUndoRemoves(t *testing.T) {
+	for name, between := range map[string]func(*rig){
+		"pending": func(*rig) {},
+		"overtaken by a rewind": func(r *rig) {
+			must(r, second(r.replacing().Rewind(r.Context(), reel.ToStep(2).WithOutputKept())))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onEachOffsetTable(t, func(r *rig) {
+				r.drain(r.replacing())
+				p := r.replacing()
+				p.Sink = stuckUndo{r.table}
+				refused(r, second(p.Rewind(r.Context(), reel.ToStep(2).WithUndo())), nil, "interrupted")
+				between(r)
+				r.exec("DELETE FROM kfk_offset WHERE step > 3")
+				r.drain(r.replacing())
+				r.holds(6, 7, 8)
+			})
+		})
+	}
 }
 
 func TestKeepCrossesAGapInStepNumbers(t *testing.T) {

@@ -3,245 +3,197 @@ package reel
 import (
 	"context"
 	"database/sql"
-	"errors"
-	"fmt"
-	"strings"
-	"sync"
-	"sync/atomic"
+	"iter"
+	"maps"
+	"slices"
 	"time"
 
-	"github.com/reel/reel/internal/sql/sqlerr"
+	"github.com/reel/reel/internal/ledger"
 )
 
 // A Ledger records the steps of any number of pipelines in plain SQL tables.
 // It is safe for concurrent use, by goroutines and by processes.
-type Ledger struct {
-	db      *sql.DB
-	dialect *dialect
-	// outdated is set while the tables may have an older format, which the first change upgrades.
-	outdated atomic.Bool
-}
+type Ledger struct{ tables *ledger.Ledger }
 
 // OpenLedger returns the ledger in db, which is SQLite, PostgreSQL, MySQL or
 // MariaDB, creating or upgrading its tables if need be. It refuses a ledger
 // that a newer version of reel has upgraded. The caller owns db and closes it.
 func OpenLedger(ctx context.Context, db *sql.DB) (*Ledger, error) {
-	return openLedger(ctx, db, func(ctx context.Context, l *Ledger) error { return migrate(ctx, l.db, l.dialect) })
+	return newLedger(ledger.Open(ctx, db))
 }
 
 // FindLedger is [OpenLedger] for those who only look: it creates nothing, and reads
 // an older format as it is until something is changed. If db holds no ledger, the
 // error matches [ErrNotStarted].
 func FindLedger(ctx context.Context, db *sql.DB) (*Ledger, error) {
-	return openLedger(ctx, db, func(ctx context.Context, l *Ledger) error {
-		var version int64
-		switch err := db.QueryRowContext(ctx, versionQuery).Scan(&version); {
-		case isRefusal(err):
-			return fmt.Errorf("%w: this user finds no ledger in the database (%w); `reel run` creates it", ErrNotStarted, err)
-		case err != nil:
-			return err
-		case version > 0 && version < ledgerVersion:
-			l.outdated.Store(true)
-			return nil
-		}
-		return migrate(ctx, db, l.dialect)
-	})
+	return newLedger(ledger.Find(ctx, db))
 }
 
-func openLedger(ctx context.Context, db *sql.DB, prepare func(context.Context, *Ledger) error) (_ *Ledger, err error) {
-	l := &Ledger{db: db}
-	if l.dialect, err = detectDialect(ctx, db); err == nil {
-		err = prepare(ctx, l)
-	}
+func newLedger(tables *ledger.Ledger, err error) (*Ledger, error) {
 	if err != nil {
-		return nil, fmt.Errorf("ledger: %w", err)
+		return nil, from("ledger", err)
 	}
-	return l, nil
+	return &Ledger{tables}, nil
 }
 
-// ledgerTimeout ends a transaction on a server that has stopped answering. It
-// outlasts the two transactions of a frozen worker, its step and its heartbeat,
-// which a server ends after 20 s each and for which this one may be waiting.
-const ledgerTimeout = 45 * time.Second
-
-// A book is one pipeline's part of a ledger.
-type book struct {
-	*Ledger
-	pipeline string
-	// offsets is set if the pipeline mirrors its steps in kfk_offset.
-	offsets *offsetTable
+func (l *Ledger) client(pipeline string) *ledger.Client {
+	return &ledger.Client{Ledger: l.tables, Pipeline: pipeline, Waiting: Waiting}
 }
 
-// view runs read on one snapshot of the book, without blocking writers.
-func (b book) view(ctx context.Context, read func(*bookTx) error) error {
-	return b.transact(ctx, &b.dialect.snapshot, func(tx *bookTx) error {
-		if b.outdated.Load() {
-			var version int64
-			if _, err := tx.one(versionQuery, nil, &version); err != nil {
-				return err
+// Status is where a pipeline stands, by its ledger alone.
+type Status struct {
+	Pipeline  string `json:"pipeline"`
+	Source    string `json:"source"`
+	Sink      string `json:"sink"`
+	Guarantee string `json:"guarantee"`
+	// MayMiss is true if that guarantee lets a record that commits late be missed.
+	MayMiss bool `json:"may_miss"`
+	// Time is when the status was taken, by the ledger server's clock.
+	Time time.Time `json:"time"`
+	// Last is the done step with the highest number.
+	Last       Step              `json:"last"`
+	Pending    []Step            `json:"pending"`
+	Partitions []PartitionStatus `json:"partitions"`
+	Workers    []WorkerStatus    `json:"workers"`
+}
+
+// PartitionStatus is where one partition stands.
+type PartitionStatus struct {
+	Partition string   `json:"partition"`
+	Position  Position `json:"position"`
+	// Owner is the worker that claimed the partition last. It may have stopped.
+	Owner string `json:"owner"`
+	// Witness is the one that is stored with Position: see [Range].
+	Witness string `json:"-"`
+}
+
+// WorkerStatus describes a process that runs the pipeline, stands by for it, or
+// died in the last ten minutes.
+type WorkerStatus struct {
+	Name      string    `json:"name"`
+	Heartbeat time.Time `json:"heartbeat"`
+	// Alive is false once the heartbeat has lapsed.
+	Alive bool `json:"alive"`
+	// WaitingFor says what has held the worker up since WaitingSince, if anything.
+	WaitingFor   string    `json:"waiting_for,omitempty"`
+	WaitingSince time.Time `json:"waiting_since,omitzero"`
+	// BehindSeconds is for how long, at its heartbeat, the worker had had records
+	// to deliver or had been held up, without a break. It is 0 for one that is idle.
+	BehindSeconds float64 `json:"behind_seconds"`
+}
+
+// Status returns where the pipeline stands. For a pipeline that has never run,
+// the error matches [ErrNotStarted].
+func (l *Ledger) Status(ctx context.Context, pipeline string) (Status, error) {
+	found, err := l.client(pipeline).Status(ctx)
+	if err != nil {
+		return Status{}, err
+	}
+	e := found.Entry
+	status := Status{Pipeline: pipeline, Source: e.Source, Sink: e.Sink, Guarantee: e.Guarantee, MayMiss: e.MayMiss,
+		Time: found.Time, Last: stepOf(found.Last), Pending: []Step{}, Workers: []WorkerStatus{}}
+	for _, step := range found.Pending {
+		status.Pending = append(status.Pending, stepOf(step))
+	}
+	for _, name := range slices.Sorted(maps.Keys(found.Partitions)) {
+		p := found.Partitions[name]
+		status.Partitions = append(status.Partitions, PartitionStatus{name, Position(p.Position), p.Owner, p.Witness})
+	}
+	for _, w := range found.Workers {
+		status.Workers = append(status.Workers, WorkerStatus{w.Name, w.Heartbeat, w.Alive, w.WaitingFor, w.WaitingSince, float64(w.BehindMillis) / 1000})
+	}
+	return status, nil
+}
+
+// A StepFilter picks steps. They must meet every condition that is set, so the
+// zero filter picks all.
+type StepFilter struct {
+	// First and Last bound the steps' numbers, inclusively. A zero Last is no bound.
+	First, Last int64
+	// Since and Until bound the steps' times, inclusively.
+	Since, Until time.Time
+	// Partition, if set, picks the steps that read its record at Offset.
+	Partition string
+	Offset    int64
+}
+
+// Steps returns the pipeline's steps, oldest first, as far as they exist when it
+// starts. An error ends the sequence.
+func (l *Ledger) Steps(ctx context.Context, pipeline string, filter StepFilter) iter.Seq2[Step, error] {
+	return func(yield func(Step, error) bool) {
+		l.client(pipeline).Steps(ctx, ledger.Filter(filter))(func(s ledger.Step, err error) bool { return yield(stepOf(s), err) })
+	}
+}
+
+// A KeptReject is a record that a pipeline with KeepRejects has set aside, as
+// the transform or the sink that refused it saw it, without its headers.
+type KeptReject struct {
+	// Step is the data step that read the record: the one to redo after a fix.
+	Step          int64
+	Record        Record
+	Field, Reason string
+}
+
+// Rejects returns the records that the pipeline has set aside and that no redo
+// or undo has dealt with since, oldest first. The filter picks the data steps
+// that read them. An error ends the sequence.
+func (l *Ledger) Rejects(ctx context.Context, pipeline string, filter StepFilter) iter.Seq2[KeptReject, error] {
+	return func(yield func(KeptReject, error) bool) {
+		l.client(pipeline).Rejects(ctx, ledger.Filter(filter))(func(r ledger.Reject, err error) bool {
+			record := Record{Key: r.Key, Value: r.Value, Time: r.Time, Partition: r.Partition, Offset: r.Offset}
+			return yield(KeptReject{r.Step, record, r.Field, r.Reason}, err)
+		})
+	}
+}
+
+func rejectRows(kept []KeptReject) (rows []ledger.Reject) {
+	for _, k := range kept {
+		r := k.Record
+		rows = append(rows, ledger.Reject{Step: k.Step, Field: k.Field, Reason: k.Reason,
+			Key: r.Key, Value: r.Value, Time: r.Time, Partition: r.Partition, Offset: r.Offset})
+	}
+	return rows
+}
+
+// A Bucket sums up the steps that became done in one stretch of time.
+type Bucket struct {
+	Start time.Time `json:"start"`
+	// First and Last are the lowest and the highest of its steps.
+	First int64 `json:"first"`
+	Last  int64 `json:"last"`
+	// Count is the number of records that its data steps read. Written and
+	// Rejected are as redos have left them, and leave out steps that were undone.
+	Count    int64 `json:"count"`
+	Written  int64 `json:"written"`
+	Rejected int64 `json:"rejected"`
+	// BehindSeconds is the furthest that a worker was behind as it finished one.
+	BehindSeconds float64 `json:"behind_seconds"`
+	// Rewinds and Redos count the steps of those kinds.
+	Rewinds int64 `json:"rewinds"`
+	Redos   int64 `json:"redos"`
+}
+
+// Timeline cuts the time [since, until) into buckets of the given width, from
+// since on, and returns those that have steps, newest first. The sums are exact,
+// so a bucket costs as much as it has steps; nothing is read ahead of the caller.
+// An error ends the sequence.
+func (l *Ledger) Timeline(ctx context.Context, pipeline string, since, until time.Time, width time.Duration) iter.Seq2[Bucket, error] {
+	return func(yield func(Bucket, error) bool) {
+		// Stored times are whole milliseconds.
+		since, until := since.Truncate(time.Millisecond), until.Truncate(time.Millisecond)
+		if width <= 0 || width%time.Millisecond != 0 || !since.Add(until.Sub(since)).Equal(until) {
+			yield(Bucket{}, Permanentf("a time line needs a width in whole milliseconds, and ends less than 292 years apart"))
+			return
+		}
+		for until.After(since) {
+			bucket, err := l.client(pipeline).NewestBucket(ctx, since, until, width)
+			if err != nil {
+				yield(Bucket{}, err)
+				return
 			}
-			tx.lacksAdded = version < ledgerVersion
-		}
-		if err := tx.loadEntry(""); err != nil {
-			return err
-		}
-		return read(tx)
-	})
-}
-
-// update runs change while it holds the lock on the pipeline's row. Every
-// change to a pipeline goes through here, so they happen one after another and
-// each sees all that came before it.
-func (b book) update(ctx context.Context, change func(*bookTx) error) error {
-	locked := sync.OnceFunc(Waiting(ctx, b.dialect.lock))
-	defer locked()
-	return b.transact(ctx, &b.dialect.update, func(tx *bookTx) error {
-		if err := tx.exec(b.dialect.beginUpdate); err != nil {
-			return err
-		}
-		if err := tx.loadEntry(b.dialect.lockRow); err != nil {
-			return err
-		}
-		locked()
-		before := tx.entry
-		if err := change(tx); err != nil || tx.entry == before {
-			return err
-		}
-		return tx.saveEntry()
-	})
-}
-
-func (b book) transact(ctx context.Context, options *sql.TxOptions, body func(*bookTx) error) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, ledgerTimeout)
-	defer cancel()
-	defer func() { sqlerr.Reconnect(ctx, b.db, err) }()
-	defer Waiting(ctx, "the ledger")()
-	if b.outdated.Load() && options != &b.dialect.snapshot {
-		if err := migrate(ctx, b.db, b.dialect); err != nil {
-			return ledgerError(err)
-		}
-		b.outdated.Store(false)
-	}
-	tx, err := b.db.BeginTx(ctx, options)
-	if err != nil {
-		return ledgerError(err)
-	}
-	defer func() { _ = tx.Rollback() }()
-	if err := body(&bookTx{book: b, ctx: ctx, tx: tx}); err != nil {
-		return err
-	}
-	return ledgerError(tx.Commit())
-}
-
-// A bookTx is a transaction on a book. Its statements are written once for all
-// servers: ? is an argument, @pipeline the book's name, @now the server's clock.
-type bookTx struct {
-	book
-	ctx   context.Context
-	tx    *sql.Tx
-	entry entry
-	// lacksAdded is set in a view of an older format.
-	lacksAdded bool
-}
-
-func (tx *bookTx) bind(statement string, args []any) (string, []any) {
-	if statement = strings.ReplaceAll(statement, "@now", tx.dialect.now); tx.lacksAdded {
-		statement = withoutAdded(statement)
-	}
-	var text strings.Builder
-	var bound []any
-	for {
-		at := strings.IndexAny(statement, "?@")
-		if at < 0 {
-			return text.String() + statement, bound
-		}
-		text.WriteString(statement[:at])
-		if rest, ok := strings.CutPrefix(statement[at:], "@pipeline"); ok {
-			bound, statement = append(bound, tx.pipeline), rest
-		} else if statement[at] == '@' { // one of the server's own variables
-			text.WriteByte('@')
-			statement = statement[at+1:]
-			continue
-		} else {
-			bound, statement = append(bound, tx.dialect.argument(args[0])), statement[at+1:]
-			args = args[1:]
-		}
-		text.WriteString(tx.dialect.placeholder(len(bound)))
-	}
-}
-
-func (tx *bookTx) exec(statement string, args ...any) error {
-	if statement == "" {
-		return nil
-	}
-	statement, args = tx.bind(statement, args)
-	_, err := tx.tx.ExecContext(tx.ctx, statement, args...)
-	return ledgerError(err)
-}
-
-// each calls visit for every row, after scanning the row into fields.
-func (tx *bookTx) each(query string, args, fields []any, visit func()) error {
-	query, args = tx.bind(query, args)
-	rows, err := tx.tx.QueryContext(tx.ctx, query, args...)
-	if err != nil {
-		return ledgerError(err)
-	}
-	defer rows.Close()
-	for i, field := range fields {
-		fields[i] = tx.dialect.field(field)
-	}
-	for rows.Next() {
-		if err := rows.Scan(fields...); err != nil {
-			return ledgerError(err)
-		}
-		visit()
-	}
-	return ledgerError(rows.Err())
-}
-
-// one scans the query's only row into fields, and reports whether it has one.
-func (tx *bookTx) one(query string, args []any, fields ...any) (found bool, err error) {
-	err = tx.each(query, args, fields, func() { found = true })
-	return found, err
-}
-
-// insert adds rows to a table whose first column is the pipeline's name, in
-// statements small enough for every server's limits on arguments and packets.
-func (tx *bookTx) insert(table, columns string, rows [][]any) error {
-	const mostRows, mostBytes = 200, 1 << 20
-	for len(rows) > 0 {
-		var tuples []string
-		var args []any
-		for size := 0; len(rows) > 0 && len(tuples) < mostRows && size < mostBytes; rows = rows[1:] {
-			tuples = append(tuples, "(@pipeline, "+placeholders(len(rows[0]))+")")
-			args = append(args, rows[0]...)
-			for _, value := range rows[0] {
-				data, _ := value.([]byte)
-				size += len(data)
+			if until = bucket.Start; bucket.Last > 0 && !yield(Bucket(bucket), nil) {
+				return
 			}
 		}
-		statement := "INSERT INTO " + table + " (pipeline, " + columns + ") VALUES " + strings.Join(tuples, ", ")
-		if err := tx.exec(statement, args...); err != nil {
-			return err
-		}
 	}
-	return nil
-}
-
-func placeholders(n int) string { return "?" + strings.Repeat(", ?", n-1) }
-
-func list(values ...any) []any { return values }
-
-func ledgerError(err error) error {
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("ledger: no answer in time: %w", err)
-	case isRefusal(err):
-		return Permanentf("ledger: %w; check its tables and the user's rights to them", err)
-	case sqlerr.Of(err).Passes():
-		return fmt.Errorf("ledger: %w", err)
-	}
-	return Unknown(fmt.Errorf("ledger: %w", err))
 }

@@ -63,6 +63,20 @@ func TestMendingRefusesALossAndChangesNothing(t *testing.T) {
 	})
 }
 
+func TestAnUndoWithItsPlanReadsOnlyTheNewSteps(t *testing.T) {
+	r := newRig(t, testenv.SQLite(t))
+	r.threeSteps()
+	to := reel.ToStep(1).WithUndo()
+	plan, err := r.pipeline().PlanRewind(t.Context(), to)
+	must(t, err)
+	r.log.Append(0, 7)
+	r.drain(r.pipeline())
+	plan, err = r.without(3, 4, 5, 6, 7).Rewind(t.Context(), to.WithPlan(plan))
+	refused(t, err, reel.ErrLoss, "1 of the records", "step 4")
+	// What a plan has found is still refused.
+	refused(t, second(r.pipeline().Rewind(t.Context(), to.WithPlan(plan))), reel.ErrLoss, "step 4")
+}
+
 func TestARecordThatTakesALostOnesPlaceHidesNothing(t *testing.T) {
 	r := newRig(t, testenv.SQLite(t))
 	keyed := func(key func(id int64) int64) *reel.Pipeline {

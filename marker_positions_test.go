@@ -9,7 +9,7 @@ import (
 	"github.com/reel/reel/internal/test/testenv"
 )
 
-// wideRig has a log of so many partitions, with the ids from 1 to n dealt among them.
+// wideRig has a log of so many partitions, with the ids from 1 to n spread over them.
 func wideRig(t *testing.T, partitions int, n int64) (r *rig, ids []int64) {
 	r = newRig(t, testenv.SQLite(t))
 	r.log = model.NewLog(partitions)

@@ -3,14 +3,22 @@ package reel
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
+	"os"
 	"strings"
 	"sync"
 	"time"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/reel/reel/internal/fault"
+	"github.com/reel/reel/internal/ledger"
+	"github.com/reel/reel/internal/ledger/kfkoffset"
 	"github.com/reel/reel/internal/pulse"
+	"github.com/reel/reel/internal/retry"
+	"github.com/reel/reel/internal/timing"
 )
 
 // A Pipeline moves records from a source to a sink in numbered steps, and
@@ -81,15 +89,14 @@ func (p *Pipeline) validate() error {
 // A session is one call on a pipeline, with what it has learnt of both ends.
 type session struct {
 	*Pipeline
-	book book
-	log  *slog.Logger
-	// name stands in the ledger as the worker of the session's steps.
-	name  string
-	pulse *pulse.Pulse
+	ledger *ledger.Client
+	log    *slog.Logger
+	pulse  *pulse.Pulse
 
-	identity identity
-	source   SourceInfo
-	sink     SinkInfo
+	source SourceInfo
+	sink   SinkInfo
+	// identity is what the ledger records of the two.
+	identity ledger.Identity
 	// id is the random ID of the pipeline's entry in the ledger.
 	id string
 	// marked is the newest marker that the session has seen committed.
@@ -98,6 +105,17 @@ type session struct {
 	reported int64
 	// transformed is reused for the output of the transform.
 	transformed Batch
+}
+
+// newSession returns one that has asked nobody yet, and has no ledger if the pipeline has none.
+func (p *Pipeline) newSession(ctx context.Context) *session {
+	s := &session{Pipeline: p, log: cmp.Or(p.Logger, slog.Default()).With("pipeline", p.Name), pulse: pulse.From(ctx)}
+	if p.Ledger != nil {
+		host, _ := os.Hostname()
+		s.ledger = p.Ledger.client(p.Name)
+		s.ledger.Worker, s.ledger.Revision = fmt.Sprintf("%.200s-%d-%s", host, os.Getpid(), ledger.NewID()[:6]), p.Revision
+	}
+	return s
 }
 
 // open starts a session. A source or sink that cannot be reached now is more
@@ -110,8 +128,8 @@ func (p *Pipeline) open(ctx context.Context) (context.Context, *session, error) 
 	if err == nil {
 		err = s.describeSink(ctx)
 	}
-	if err == nil {
-		err = s.openOffsetTable(ctx)
+	if open := s.hook(); err == nil && open != nil {
+		err = s.ledger.Attach(ctx, open)
 	}
 	return ctx, s, err
 }
@@ -121,10 +139,17 @@ func (p *Pipeline) openSource(ctx context.Context) (context.Context, *session, e
 	if err := p.validate(); err != nil {
 		return ctx, nil, err
 	}
-	s := &session{Pipeline: p, book: book{Ledger: p.Ledger, pipeline: p.Name}, name: workerName(), pulse: pulse.From(ctx)}
-	s.log = cmp.Or(p.Logger, slog.Default()).With("pipeline", p.Name)
+	s := p.newSession(ctx)
 	ctx = context.WithValue(ctx, sessionKey{}, s)
 	return ctx, s, s.describeSource(ctx)
+}
+
+// hook returns what opens the pipeline's [ledger.Hook], or nil if it has none.
+func (s *session) hook() func(*ledger.Tx) (ledger.Hook, error) {
+	if s.KfkOffsetGroup == "" {
+		return nil
+	}
+	return kfkoffset.Options{Group: s.KfkOffsetGroup, OwnsOffsets: s.source.Offsets && !s.source.Shared, HasStart: s.source.StartSetting != ""}.Open
 }
 
 func (s *session) describeSource(ctx context.Context) (err error) {
@@ -133,12 +158,39 @@ func (s *session) describeSource(ctx context.Context) (err error) {
 		err = Permanentf("%s can only be read by reel itself: steps that have ranges and no records need a Kafka topic, "+
 			"a Spark query with a cursor, or a SQL table or query with a cursor and no setup", s.source.Identity)
 	}
-	s.identity.source, s.identity.offsets, s.identity.mayMiss = s.source.Identity, s.source.Offsets, s.source.MayMiss
-	s.identity.promised = !s.source.MayMiss
+	s.identify()
 	if err == nil {
 		s.pulse.Unreachable.Store(s.source.Unreachable)
 	}
 	return fromSource(err)
+}
+
+func (s *session) describeSink(ctx context.Context) (err error) {
+	s.sink = SinkInfo{Identity: "the program's own sink"}
+	if describer, ok := s.Sink.(Describer); ok {
+		given := s.source
+		if s.Transform != nil {
+			given.Columns = nil
+		}
+		err = s.useSink(func() (err error) {
+			s.sink, err = describer.Describe(ctx, given)
+			return err
+		})
+	}
+	s.identify()
+	return err
+}
+
+// identify works out the identity from what the two ends have said.
+func (s *session) identify() {
+	s.identity = ledger.Identity{Source: s.source.Identity, Sink: s.sink.Identity, HasOffsets: s.source.Offsets,
+		MayMiss: s.source.MayMiss, Promised: !s.source.MayMiss, Guarantee: "at least once"}
+	if _, s.identity.ExactlyOnce = s.Sink.(Resolver); s.identity.ExactlyOnce {
+		s.identity.Guarantee = "exactly once"
+	}
+	if s.source.Guarantee != "" {
+		s.identity.Guarantee += "; " + s.source.Guarantee
+	}
 }
 
 // unfollowable says why going on from a position would leave the sink short, or is nil.
@@ -150,32 +202,75 @@ func (s *session) unfollowable() error {
 	return Permanent(fromSource(cause))
 }
 
-func (s *session) describeSink(ctx context.Context) error {
-	s.sink = SinkInfo{Identity: "the program's own sink"}
-	if describer, ok := s.Sink.(Describer); ok {
-		given := s.source
-		if s.Transform != nil {
-			given.Columns = nil
-		}
-		if err := s.useSink(func() (err error) {
-			s.sink, err = describer.Describe(ctx, given)
-			return err
-		}); err != nil {
-			return err
-		}
-	}
-	s.identity.sink, s.identity.guarantee = s.sink.Identity, "at least once"
-	if _, s.identity.exactlyOnce = s.Sink.(Resolver); s.identity.exactlyOnce {
-		s.identity.guarantee = "exactly once"
-	}
-	if s.source.Guarantee != "" {
-		s.identity.guarantee += "; " + s.source.Guarantee
-	}
-	return nil
-}
-
 func (p *Pipeline) useSink(call func() error) error {
 	p.writing.Lock()
 	defer p.writing.Unlock()
 	return from("sink", call())
+}
+
+// newOutage returns what paces and reports the session's retries.
+func (s *session) newOutage() *retry.Outage {
+	return &retry.Outage{
+		// Cap the pause at a second, so that a pipeline recovers within 5 s of its server.
+		Backoff:  retry.Backoff{First: 25 * time.Millisecond, Max: 800 * time.Millisecond, Jitter: 0.25},
+		Log:      s.log,
+		Patience: timing.UnknownLimit,
+		Classify: func(err error) retry.Class {
+			switch {
+			case IsPermanent(err):
+				return retry.Final
+			case errors.Is(err, ledger.ErrStale):
+				return retry.Secondary
+			case fault.IsUnknown(err):
+				return retry.Unknown
+			}
+			return retry.Passing
+		},
+		Routine: func(err error) bool { return errors.Is(err, ledger.ErrStale) || errors.Is(err, ErrPartitionsChanged) },
+		Report: func(err error, since time.Time) func() {
+			s.pulse.Retry()
+			return s.pulse.Add(pulse.Wait{Reason: "a retry to succeed: " + err.Error(), Since: since, Cause: pulse.Failing})
+		},
+	}
+}
+
+// retry is for work whose only progress is its success.
+func (s *session) retry(ctx context.Context, attempt func() error) error {
+	return retryIn(ctx, s.newOutage(), attempt)
+}
+
+// retryIn calls attempt until it succeeds, fails for good, or ctx ends.
+func retryIn(ctx context.Context, outage *retry.Outage, attempt func() error) error {
+	err := outage.Retry(ctx, attempt)
+	if errors.Is(err, retry.ErrGaveUp) && !IsPermanent(err) {
+		return Permanentf("%w; mend its cause and run again, which goes on from the last step", err)
+	}
+	return err
+}
+
+// sessionKey finds the session in the context that its source and sink are given.
+type sessionKey struct{}
+
+// Waiting tells the pipeline that made ctx what a source or sink is waiting for,
+// until done is called: "transaction 4711 to end". A wait that lasts shows in the
+// log and in the pipeline's [Status]. With any other context it does nothing.
+func Waiting(ctx context.Context, reason string) (done func()) {
+	s, ok := ctx.Value(sessionKey{}).(*session)
+	if !ok {
+		return func() {}
+	}
+	notice := time.AfterFunc(timing.Lasting, func() { s.log.Info("waiting for " + reason) })
+	end := s.pulse.Add(pulse.Wait{Reason: reason, Since: time.Now(), Cause: pulse.CauseIn(ctx)})
+	return func() {
+		notice.Stop()
+		end()
+	}
+}
+
+// Warn logs what a source or sink has noticed since it was described, in the log
+// of the pipeline that made ctx. With any other context it does nothing.
+func Warn(ctx context.Context, text string) {
+	if s, ok := ctx.Value(sessionKey{}).(*session); ok {
+		s.log.Warn(text)
+	}
 }

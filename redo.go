@@ -5,7 +5,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/reel/reel/internal/timing"
+	"github.com/reel/reel/internal/ledger"
 )
 
 // PlanRedo returns what [Pipeline.Redo] would do, or why it would refuse. It reads
@@ -43,10 +43,13 @@ func (p *Pipeline) Redo(ctx context.Context, steps StepFilter) (Plan, error) {
 		return plan, err
 	}
 	s.warnOfOtherRevisions(ctx)
-	defer s.keepAlive(ctx, func(ctx context.Context) error { return s.book.update(ctx, s.beat) })()
+	defer s.keepAlive(ctx, func(ctx context.Context) error {
+		_, err := s.ledger.Heartbeat(ctx, s.pulse, 0, nil)
+		return err
+	})()
 	var b Batch
 	var epoch int64
-	err = s.eachStep(ctx, chosen, func(data Step) error {
+	err = s.eachStep(ctx, chosen, func(data ledger.Step) error {
 		var lost loss
 		err := s.retry(ctx, func() (err error) {
 			if epoch == 0 {
@@ -68,6 +71,21 @@ func (p *Pipeline) Redo(ctx context.Context, steps StepFilter) (Plan, error) {
 	return plan, err
 }
 
+func (s *session) planRedo(ctx context.Context, filter StepFilter) (plan Plan, chosen ledger.Selection, err error) {
+	if _, err := s.undoer(ctx, 0); err != nil {
+		return plan, chosen, err
+	}
+	if err = s.checkRereads(); err == nil {
+		chosen, err = s.ledger.PlanRedo(ctx, s.identity, ledger.Filter(filter))
+	}
+	if err == nil {
+		err = s.checkUndo(ctx, chosen.First)
+	}
+	plan.Undo = true
+	plan.count(chosen)
+	return plan, chosen, err
+}
+
 // warnOfOtherRevisions tells of workers that still make the output which is being mended.
 func (s *session) warnOfOtherRevisions(ctx context.Context) {
 	workers, _ := s.otherRevisions(ctx) // a ledger that fails ends the redo anyway
@@ -76,119 +94,68 @@ func (s *session) warnOfOtherRevisions(ctx context.Context) {
 	}
 }
 
-// beginRedo is a claim on no partition: it gives an epoch and disturbs no worker.
+// beginRedo opens an epoch that disturbs no worker.
 func (s *session) beginRedo(ctx context.Context) (epoch int64, err error) {
-	var granted entry
-	if err := s.book.update(ctx, func(tx *bookTx) error {
-		tx.entry.lastEpoch++
-		granted = tx.entry
-		return s.beat(tx)
-	}); err != nil {
+	granted, err := s.ledger.BeginRedo(ctx, s.pulse)
+	if err == nil {
+		err = s.begin(ctx, granted)
+	}
+	if err != nil {
 		return 0, err
 	}
-	if err := s.begin(ctx, granted); err != nil {
-		return 0, err
-	}
-	return granted.lastEpoch, s.settle(ctx, nil)
+	return granted.LastEpoch, s.settle(ctx, nil)
 }
 
 // redo replaces one step's output, and returns what that has lost.
-func (s *session) redo(ctx context.Context, epoch int64, data Step, b *Batch) (lost loss, _ error) {
+func (s *session) redo(ctx context.Context, epoch int64, data ledger.Step, b *Batch) (lost loss, _ error) {
 	again, err := s.readAgain(ctx, data, b)
-	screen := func(rejects []KeptReject) error {
+	allow := func(rejects []KeptReject) error {
 		lost = again.loss(rejects)
 		return s.allow(lost)
 	}
-	if err := cmp.Or(err, screen(nil)); err != nil {
+	if err := cmp.Or(err, allow(nil)); err != nil {
 		return lost, err
 	}
-	ctx, cancel := withGrace(ctx, timing.StopGrace)
+	ctx, cancel := withGrace(ctx)
 	defer cancel()
-	b.Step.Kind, b.Step.Target, b.Step.Worker, b.Step.epoch = KindRedo, &data.Number, s.name, epoch
-	detail, err := s.book.intendRedo(ctx, s.identity, &b.Step, s.markerSpread())
+	step := stepRow(b)
+	step.Kind, step.Target, step.Worker, step.Epoch = ledger.KindRedo, &data.Number, s.ledger.Worker, epoch
+	marker, err := s.ledger.IntendRedo(ctx, s.identity, &step, s.markerSpread())
 	if err == nil {
-		err = s.deliver(ctx, b, detail, screen)
+		err = s.deliver(ctx, &step, marker, b, allow)
 	}
 	return lost, err
 }
 
-func (s *session) planRedo(ctx context.Context, filter StepFilter) (plan Plan, chosen selection, err error) {
-	if _, err := s.undoer(ctx, 0); err != nil {
-		return plan, chosen, err
-	}
-	chosen, total, err := s.chooseAgain(ctx, filter, func(tx *bookTx, chosen selection) (selection, error) {
-		if err := tx.entry.sameEnds(s.identity); err != nil {
-			return chosen, err
-		}
-		if filter.First > 0 && filter.First == filter.Last {
-			if err := tx.checkTarget(filter.First); err != nil {
-				return chosen, err
-			}
-		}
-		return tx.withOutput(chosen)
-	})
+// Replay reads the data steps that the filter picks again, undone and aborted
+// ones too, and gives each to the sink to, after the transform. It changes
+// nothing in the ledger or in the pipeline's own sink. Rejects of the source and the
+// transform are logged and left out. To see all as it was read, the source's
+// rejects too, call it on a pipeline without a Transform.
+func (p *Pipeline) Replay(ctx context.Context, steps StepFilter, to Sink) error {
+	ctx, s, err := p.openSource(ctx)
 	if err == nil {
-		err = s.checkUndo(ctx, chosen)
+		err = s.checkRereads()
 	}
-	plan.Undo = true
-	plan.count(total)
-	return plan, chosen, err
-}
-
-// chooseAgain picks data steps to read again, and refuses unless there are some.
-func (s *session) chooseAgain(ctx context.Context, filter StepFilter, narrow func(*bookTx, selection) (selection, error)) (chosen selection, total totals, err error) {
-	if err := s.checkRereads(); err != nil {
-		return chosen, total, err
+	if err != nil {
+		return err
 	}
-	err = s.book.view(ctx, func(tx *bookTx) (err error) {
-		if err := tx.checkFilter(filter); err != nil {
+	chosen, err := s.ledger.PlanReplay(ctx, s.identity, ledger.Filter(steps))
+	if err != nil {
+		return err
+	}
+	var read Batch
+	return s.eachStep(ctx, chosen, func(step ledger.Step) error {
+		if err := s.reread(ctx, rangesOf(step.Ranges), &read); err != nil {
 			return err
 		}
-		if chosen, err = tx.choose(filter); err != nil {
+		b, rejects, err := s.preview(ctx, &step, &read)
+		if err != nil {
 			return err
 		}
-		chosen.first = max(chosen.first, tx.entry.startStep)
-		if chosen, err = narrow(tx, chosen); err != nil {
-			return err
+		if len(rejects) > 0 {
+			s.log.Warn("the source or the transform rejects records", "step", step.Number, "records", len(rejects), "cause", rejects[0].Reason)
 		}
-		if total, err = tx.total(chosen); err != nil {
-			return err
-		}
-		if total.steps == 0 {
-			return Permanentf("that picks no data step that is done and not undone; `reel steps` lists steps %d to %d",
-				tx.entry.startStep, tx.entry.lastStep)
-		}
-		chosen.first, chosen.last = total.first, total.last
-		return nil
+		return to.Write(ctx, b)
 	})
-	return chosen, total, err
-}
-
-// eachStep visits a selection, oldest first. It fails rather than pass over
-// steps that have been pruned since they were chosen.
-func (s *session) eachStep(ctx context.Context, chosen selection, visit func(Step) error) error {
-	for chosen.first <= chosen.last {
-		var page []Step
-		if err := s.retry(ctx, func() (err error) {
-			page, err = s.book.nextPage(ctx, &chosen, func(tx *bookTx) error {
-				if start := tx.entry.startStep; chosen.first <= start {
-					return Permanentf("step %d is no longer in the ledger: `keep` or `reel reset` has meanwhile started the "+
-						"history anew at step %d; choose later steps", chosen.first, start)
-				}
-				return nil
-			})
-			return err
-		}); err != nil {
-			return err
-		}
-		for _, step := range page {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			if err := visit(step); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reel/reel/internal/ledger"
 	"github.com/reel/reel/internal/timing"
 )
 
@@ -26,12 +27,12 @@ func (p *Pipeline) Reset(ctx context.Context, to Target) (Plan, error) {
 	if err != nil {
 		return plan, err
 	}
-	if _, err := s.book.enter(ctx, s.identity, untils(plan.Moves)); err != nil {
+	if _, err := s.ledger.Create(ctx, s.identity, ledger.Untils(rangeRows(plan.Moves)), true); err != nil {
 		return plan, err
 	}
 	lapsed := time.Now().Add(timing.Lapse + timing.Heartbeat)
 	err = s.retry(ctx, func() error {
-		lastStep, err := s.quiesce(ctx, lapsed)
+		lastStep, err := s.fence(ctx, lapsed)
 		if err != nil {
 			return err
 		}
@@ -42,7 +43,8 @@ func (p *Pipeline) Reset(ctx context.Context, to Target) (Plan, error) {
 		if plan, err = s.planReset(ctx, to, newest, s.committed); err != nil {
 			return err
 		}
-		plan.Step, err = s.book.restart(ctx, s.identity, lastStep, newest, untils(plan.Moves))
+		plan.Step, err = s.ledger.Restart(ctx, s.identity, lastStep,
+			newest.ID, ledger.Step{Number: newest.Step, Epoch: newest.Epoch}, ledger.Untils(rangeRows(plan.Moves)))
 		return err
 	})
 	if err == nil {
@@ -50,7 +52,7 @@ func (p *Pipeline) Reset(ctx context.Context, to Target) (Plan, error) {
 	}
 	if err == nil {
 		// The reset stands without a witness, and the next claim asks again.
-		_ = s.witnessPositions(ctx, slices.Collect(maps.Keys(untils(plan.Moves))))
+		_, _ = s.witnessedPartitions(ctx, slices.Collect(maps.Keys(untils(plan.Moves))))
 	}
 	return plan, err
 }
@@ -71,46 +73,33 @@ func (p *Pipeline) openReset(ctx context.Context, to Target) (context.Context, *
 // undecided is the resolve of a plan: asking about a step in flight would end it.
 func undecided(context.Context, Mark) (Mark, error) { return Mark{}, nil }
 
-// quiesce ends every claim and pending step, and returns the last step's number.
+// fence ends every claim and pending step, and returns the last step's number.
 // A worker that is still alive when a dead one would have lapsed is refused.
-func (s *session) quiesce(ctx context.Context, lapsed time.Time) (lastStep int64, err error) {
-	var was entry
-	var pending []Step
-	if err := s.book.update(ctx, func(tx *bookTx) error {
-		alive, err := tx.liveWorkers()
-		if err != nil {
-			return err
-		}
-		for name := range alive {
-			if time.Now().After(lapsed) {
-				return Permanentf("worker %s is running: stop it before a reset", name)
-			}
-			return fmt.Errorf("worker %s may still be running", name)
-		}
-		if err := tx.raiseEpochs(); err != nil {
-			return err
-		}
-		was = tx.entry
-		pending, err = tx.pendingSteps()
-		return err
-	}); err != nil {
+func (s *session) fence(ctx context.Context, lapsed time.Time) (lastStep int64, err error) {
+	was, pending, err := s.ledger.Fence(ctx)
+	switch alive, ok := errors.AsType[ledger.OwnedError](err); {
+	case ok && time.Now().After(lapsed):
+		return 0, Permanentf("worker %s is running: stop it before a reset", alive.Owner)
+	case ok:
+		return 0, fmt.Errorf("worker %s may still be running", alive.Owner)
+	case err != nil:
 		return 0, err
 	}
-	s.id = was.id
+	s.id = was.ID
 	for i := range pending {
 		err := Permanentf("the sink that it was for is gone")
-		if was.sink == s.identity.sink {
+		if was.Sink == s.identity.Sink {
 			err = s.settleStep(ctx, &pending[i], false)
 		}
 		if IsPermanent(err) {
 			s.log.Warn("giving up a pending step, whose work may be half done", "step", pending[i].Number, "cause", err)
-			err = s.book.conclude(ctx, &pending[i], StateAborted)
+			err = s.ledger.Finish(ctx, &pending[i], ledger.StateAborted)
 		}
 		if err != nil {
 			return 0, err
 		}
 	}
-	return was.lastStep, nil
+	return was.LastStep, nil
 }
 
 // fenceNewest returns the sink's newest marker, having made sure that the worker
@@ -131,33 +120,20 @@ func (s *session) planReset(ctx context.Context, target Target, newest Mark, com
 	if target.undo {
 		return plan, Permanentf("a reset removes no output: use `reel rewind --undo`")
 	}
-	was := entry{identity: s.identity}
-	var now, to map[string]Position
-	var pending []Step
-	err = s.book.view(ctx, func(tx *bookTx) (err error) {
-		if was = tx.entry; was.source != s.identity.source {
-			if target.needsLedger() {
-				return Permanentf("the recorded positions are of another source (%s): use --to-earliest or --to-latest", was.source)
-			}
-			return nil
-		}
-		if now, err = tx.positions(); err != nil {
-			return err
-		}
-		if pending, err = tx.pendingSteps(); err != nil {
-			return err
-		}
-		if plan.Target, err = s.stepOf(ctx, tx, target); err == nil && plan.Target != nil {
-			to, err = tx.positionsAt(*plan.Target)
-		}
-		return err
-	})
+	found, pending, err := s.ledger.PlanReset(ctx, s.identity, s.inLedger(ctx, target))
+	if errors.Is(err, ErrNotStarted) && !target.needsLedger() {
+		found.Entry.Identity, err = s.identity, nil
+	}
+	was, now, to := found.Entry, recast[Position](found.From), recast[Position](found.To)
+	plan.Target = found.Step
 	switch {
-	case err != nil && (!errors.Is(err, ErrNotStarted) || target.needsLedger()):
+	case err != nil:
+	case was.Source != s.identity.Source && target.needsLedger():
+		err = Permanentf("the recorded positions are of another source (%s): use --to-earliest or --to-latest", was.Source)
 	case target.kind == toSink:
 		to, err = s.markedPositions(ctx, newest, committed)
 	case target.kind == toLedger:
-		if newest != (Mark{}) && was.sink == s.identity.sink {
+		if newest != (Mark{}) && was.Sink == s.identity.Sink {
 			err = s.checkMarker(ctx, was, newest) // markers that are left know better
 		}
 	case plan.Target == nil:
@@ -169,9 +145,9 @@ func (s *session) planReset(ctx context.Context, target Target, newest Mark, com
 	if err != nil {
 		return plan, err
 	}
-	plan.Changes = was.changes(s.identity, newest)
+	plan.Changes = changes(was, s.identity, newest)
 	for _, step := range pending {
-		if target.kind == toLedger && newest == (Mark{}) && step.Kind == KindData {
+		if target.kind == toLedger && newest == (Mark{}) && step.Kind == ledger.KindData {
 			plan.Changes = append(plan.Changes, fmt.Sprintf("no marker tells whether the sink has step %d, "+
 				"so its %d records are written again", step.Number, step.Count))
 		}
@@ -188,16 +164,50 @@ func (s *session) planReset(ctx context.Context, target Target, newest Mark, com
 	return plan, err
 }
 
-func (e entry) changes(now identity, newest Mark) (changes []string) {
-	for _, c := range [][3]string{{"source", e.source, now.source}, {"sink", e.sink, now.sink},
-		{"guarantee", e.guarantee, now.guarantee}} {
+// changes lists what a reset accepts.
+func changes(e ledger.Entry, now ledger.Identity, newest Mark) (changes []string) {
+	for _, c := range [][3]string{{"source", e.Source, now.Source}, {"sink", e.Sink, now.Sink},
+		{"guarantee", e.Guarantee, now.Guarantee}} {
 		if c[1] != c[2] {
 			changes = append(changes, fmt.Sprintf("the %s was %s and is now %s", c[0], c[1], c[2]))
 		}
 	}
-	if newest.Step != e.markerStep || newest.ID != e.markerID {
+	if newest.Step != e.MarkerStep || newest.ID != e.MarkerID {
 		changes = append(changes, fmt.Sprintf("the sink's newest marker is of step %d, where the ledger expects step %d",
-			newest.Step, e.markerStep))
+			newest.Step, e.MarkerStep))
 	}
 	return changes
+}
+
+// checkOutput refuses a reset that would go on from output which is gone.
+func (s *session) checkOutput(ctx context.Context, target Target, was ledger.Entry, newest Mark) error {
+	resetter, ok := s.Sink.(Resetter)
+	if !ok || !target.keepsOutput() || target.kind == toLedger && was.Sink != s.identity.Sink {
+		return nil
+	}
+	first := Mark{Pipeline: s.Name, ID: was.ID, Step: was.Since()}
+	var output ledger.Selection
+	switch {
+	case newest == (Mark{}):
+		var err error
+		if output, err = s.ledger.Output(ctx); err != nil {
+			return err
+		}
+	case target.kind == toSink && (newest.ID != first.ID || newest.Step < first.Step):
+		first.ID, first.Step = newest.ID, 1
+	}
+	return s.useSink(func() error { return resetter.CheckOutput(ctx, first, output.Written > 0) })
+}
+
+// resetSink tells the sink of the start step that a reset has made.
+func (s *session) resetSink(ctx context.Context, target Target, start int64) error {
+	resetter, ok := s.Sink.(Resetter)
+	if !ok {
+		return nil
+	}
+	return s.retry(ctx, func() error {
+		return s.useSink(func() error {
+			return resetter.Reset(ctx, Mark{Pipeline: s.Name, ID: s.id, Step: start}, target.keepsOutput())
+		})
+	})
 }

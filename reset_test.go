@@ -2,6 +2,7 @@ package reel_test
 
 import (
 	"testing"
+	"testing/synctest"
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/test/model"
@@ -136,11 +137,14 @@ func TestResetGivesUpAnUndoThatCannotFinish(t *testing.T) {
 	r.drain(p)
 }
 
+// The reset waits out a heartbeat's lapse on a fake clock, while the ledger has the real one.
 func TestResetRefusesARunningWorker(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, testenv.SQLite(t))
-	r.log.Append(0, 1)
-	r.start(r.pipeline())
-	r.comesToHold(1)
-	refused(t, second(r.pipeline().Reset(t.Context(), reel.ToEarliest())), nil, "stop it before a reset")
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, testenv.SQLite(t))
+		r.log.Append(0, 1)
+		r.start(r.pipeline())
+		r.comesToHold(1)
+		refused(t, second(r.pipeline().Reset(t.Context(), reel.ToEarliest())), nil, "stop it before a reset")
+	})
 }

@@ -4,51 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
+	"github.com/reel/reel/internal/ledger"
 	"github.com/reel/reel/internal/pause"
 	"github.com/reel/reel/internal/timing"
 )
-
-// A Plan says what a rewind, a redo or a reset will do, or did. Under a running
-// pipeline its figures are those of the moment it was made.
-type Plan struct {
-	// Step is the step that carried out a rewind or a reset. It is 0 in a plan
-	// that has not been carried out, and for a redo, which adds many.
-	Step int64 `json:"step,omitempty"`
-	// Target is the step that it goes back to, if it goes to a step.
-	Target *int64 `json:"target,omitempty"`
-	// Moves has for each partition the position it has and the one it gets.
-	Moves []Range `json:"moves,omitempty"`
-	// Steps is the number of data steps that are superseded or done again, and
-	// First and Last are the lowest and the highest of them.
-	Steps int64 `json:"steps"`
-	First int64 `json:"first,omitempty"`
-	Last  int64 `json:"last,omitempty"`
-	// Records estimates how many records are read again, or is -1 if unknown.
-	Records int64 `json:"records"`
-	// Undo is set if those steps' output is removed, which is Removed records.
-	Undo    bool  `json:"undo"`
-	Removed int64 `json:"removed"`
-	// Lost counts the records that went into that output and do not come back, as
-	// the source no longer has them or they are now rejected. Where others have
-	// taken their place, more may be lost.
-	Lost int64 `json:"lost"`
-	// Estimated is set if the steps are too many to add up at once (over 50,000),
-	// so that Steps, Records and Removed are scaled up from the first of them.
-	Estimated bool `json:"estimated,omitempty"`
-	// Changes lists what a reset accepts.
-	Changes []string `json:"changes,omitempty"`
-}
-
-func (p *Plan) count(t totals) {
-	p.Steps, p.First, p.Last, p.Records, p.Estimated = t.steps, t.first, t.last, t.read, t.estimated
-	if p.Undo {
-		p.Removed = t.written
-	}
-}
 
 // PlanRewind returns what [Pipeline.Rewind] would do, or why it would refuse. For an
 // undo it reads the steps again and runs the transform. Beside [ErrLoss] and
@@ -77,38 +39,33 @@ func (p *Pipeline) Rewind(ctx context.Context, to Target) (Plan, error) {
 	if err := s.verifyMarkers(ctx); err != nil {
 		return plan, err
 	}
-	rewind := Step{Kind: KindRewind, Worker: s.name, Target: plan.Target, Undo: plan.Undo}
-	for _, move := range plan.Moves {
+	rewind := ledger.Step{Kind: ledger.KindRewind, Worker: s.ledger.Worker, Target: plan.Target, Undo: plan.Undo}
+	for _, move := range rangeRows(plan.Moves) {
 		if _, ok := positions[move.Partition]; ok {
 			rewind.Ranges = append(rewind.Ranges, move)
 		}
 	}
-	if err := s.retry(ctx, func() error { return s.book.intendRewind(ctx, s.identity, s.Revision, &rewind) }); err != nil {
+	if err := s.retry(ctx, func() error { return s.ledger.IntendRewind(ctx, s.identity, &rewind) }); err != nil {
 		return plan, err
 	}
 	plan.Step = rewind.Number
 	if err := s.retry(ctx, func() error { return s.settle(ctx, nil) }); err != nil {
 		return plan, fmt.Errorf("the rewind is in the ledger as step %d, and the next run completes it: %w", rewind.Number, err)
 	}
-	return plan, s.book.view(ctx, func(tx *bookTx) error {
-		done, err := tx.step(rewind.Number)
-		if done != nil {
-			plan.Moves = done.Ranges
-		}
-		return err
-	})
+	done, err := s.ledger.Step(ctx, rewind.Number)
+	if done != nil {
+		plan.Moves = rangesOf(done.Ranges)
+	}
+	return plan, err
 }
 
 // verifyMarkers makes a claim's check of the ledger against the sink, without a claim.
 func (s *session) verifyMarkers(ctx context.Context) error {
-	var before entry
-	if err := s.book.view(ctx, func(tx *bookTx) error {
-		before = tx.entry
-		return nil
-	}); err != nil {
+	before, err := s.ledger.Entry(ctx)
+	if err != nil {
 		return err
 	}
-	s.id = before.id
+	s.id = before.ID
 	newest, err := s.peekMarker(ctx)
 	if err != nil {
 		return err
@@ -126,58 +83,30 @@ func (s *session) planRewind(ctx context.Context, target Target) (plan Plan, to 
 			return plan, nil, err
 		}
 	}
-	var now map[string]Position
-	var later selection
-	var stretches []unread
-	counted := false // whether the ledger can tell how many records come again
-	err = s.book.view(ctx, func(tx *bookTx) (err error) {
-		if err := tx.entry.sameEnds(s.identity); err != nil {
-			return err
-		}
-		if now, err = tx.positions(); err != nil {
-			return err
-		}
-		if plan.Target, err = s.stepOf(ctx, tx, target); err != nil || plan.Target == nil {
-			return err
-		}
-		if to, err = tx.positionsAt(*plan.Target); err != nil {
-			return err
-		}
-		later, err = tx.withOutput(selection{first: *plan.Target + 1, last: tx.entry.lastStep})
-		if err != nil {
-			return err
-		}
-		total, err := tx.total(later)
-		if err != nil {
-			return err
-		}
-		plan.count(total)
-		later.first, later.last = total.first, total.last
-		// After a rewind that undid nothing, steps overlap or leave gaps.
-		overlap, err := tx.firstStep(tx.stepsBy("kind"),
-			"kind = 'rewind' AND pipeline = @pipeline AND step > ? AND NOT undoes", *plan.Target)
-		if counted = overlap == nil; err == nil && !counted {
-			stretches, err = tx.unreadBefore(*plan.Target)
-		}
-		return err
-	})
+	found, err := s.ledger.PlanRewind(ctx, s.identity, s.inLedger(ctx, target))
+	now, to := recast[Position](found.From), recast[Position](found.To)
+	plan.Target = found.Step
+	plan.count(found.Later)
+	removes := plan.Undo && plan.Steps > 0
 	switch {
 	case err != nil:
+	case plan.Target == nil && plan.Undo:
+		err = Permanentf("--undo goes back to one step: use it with --to-step (%d is the start), --to-time or --to-record-time",
+			found.Entry.StartStep)
 	case plan.Target == nil:
 		to, err = s.locate(ctx, target, now)
-	case plan.Undo && plan.Steps > 0:
-		err = s.checkUndo(ctx, later)
+	case removes:
+		err = s.checkUndo(ctx, plan.First)
 	}
 	if err != nil {
 		return plan, nil, err
 	}
 	plan.Moves = moves(now, to)
-	removes, read := plan.Undo && plan.Steps > 0, plan.Records
 	estimate, err := s.measureAgain(ctx, plan.Moves)
 	if removes && errors.Is(err, ErrRecordsGone) {
 		estimate, err = -1, nil // the survey counts them
 	}
-	if !counted {
+	if plan.Target == nil || found.Overlaps { // the ledger cannot tell how many records come again
 		plan.Records = estimate
 	}
 	if err == nil && target.mayRepeat() {
@@ -189,9 +118,13 @@ func (s *session) planRewind(ctx context.Context, target Target) (plan Plan, to 
 	if err != nil || !removes {
 		return plan, to, err
 	}
-	passed, err := s.passedOver(ctx, stretches, read)
+	unsurveyed := found.Later
+	known, err := s.passedOver(ctx, found.Unread, found.Later.Read)
+	if seen := target.plan; seen != nil && seen.surveyed != nil && seen.Target != nil && seen.First == plan.First && !found.Overlaps {
+		known, unsurveyed.First = *seen.surveyed, seen.Last+1
+	}
 	if err == nil {
-		err = s.checkCascade(ctx, later, false, &plan, s.surveyLoss(ctx, later, passed, &plan))
+		err = s.checkCascade(ctx, found.Later, false, &plan, s.surveyLoss(ctx, unsurveyed, known, &plan))
 	}
 	return plan, to, err
 }
@@ -213,16 +146,13 @@ func (s *session) checkNoRepeats(ctx context.Context, plan Plan) error {
 		how = "--undo with --to-step or --to-time"
 	}
 	return Permanentf("%w: the sink (%s) still holds those that would be read again; use %s to remove them first, "+
-		"or --keep-output to have them twice", ErrRepeat, s.identity.sink, how)
+		"or --keep-output to have them twice", ErrRepeat, s.identity.Sink, how)
 }
 
 // otherRevisions returns the live workers whose revision is not the session's.
-func (s *session) otherRevisions(ctx context.Context) (workers []WorkerStatus, _ error) {
-	err := s.book.view(ctx, func(tx *bookTx) (err error) {
-		workers, err = tx.workers()
-		return err
-	})
-	return slices.DeleteFunc(workers, func(w WorkerStatus) bool { return !w.Alive || w.revision == s.Revision }), err
+func (s *session) otherRevisions(ctx context.Context) ([]ledger.Worker, error) {
+	workers, err := s.ledger.Workers(ctx)
+	return slices.DeleteFunc(workers, func(w ledger.Worker) bool { return !w.Alive || w.Revision == s.Revision }), err
 }
 
 // awaitRevision refuses while a worker with another revision runs. One that has
@@ -237,7 +167,7 @@ func (s *session) awaitRevision(ctx context.Context) error {
 		}
 		for _, w := range workers {
 			if last, ok := heard[w.Name]; ok && w.Heartbeat.After(last) {
-				return otherRevision(w.Name)
+				return ledger.OtherRevision(w.Name)
 			}
 			heard[w.Name] = w.Heartbeat
 		}
@@ -245,56 +175,4 @@ func (s *session) awaitRevision(ctx context.Context) error {
 			return err
 		}
 	}
-}
-
-func (s *session) checkRereads() error {
-	if !s.source.Rereads {
-		return Permanentf("the source (%s) cannot give its records again, so there is no going back", s.identity.source)
-	}
-	return nil
-}
-
-// measureAgain estimates the records that the moves bring again, and refuses
-// moves to records that the source no longer holds.
-func (s *session) measureAgain(ctx context.Context, moves []Range) (int64, error) {
-	var again []Range
-	for _, move := range moves {
-		if move.From != move.Until && move.From != "" {
-			again = append(again, Range{Partition: move.Partition, From: move.Until, Until: move.From})
-		}
-	}
-	return s.measure(ctx, again)
-}
-
-func (s *session) measure(ctx context.Context, ranges []Range) (int64, error) {
-	measurer, ok := s.Source.(Measurer)
-	switch {
-	case len(ranges) == 0:
-		return 0, nil
-	case !ok:
-		return -1, nil
-	}
-	measured, err := measurer.Measure(ctx, ranges)
-	if errors.Is(err, ErrRecordsGone) {
-		return 0, fmt.Errorf("cannot go back that far, so choose later steps or `reel rewind --to-earliest`: %w", err)
-	}
-	var total int64
-	for _, r := range measured {
-		if r.Count < 0 {
-			return -1, nil
-		}
-		total += r.Count
-	}
-	return total, fromSource(err)
-}
-
-// withOrigins returns a position for each of the source's partitions: the given
-// one, or else its very beginning.
-func (s *session) withOrigins(positions map[string]Position) map[string]Position {
-	all := map[string]Position{}
-	for name := range s.source.Start {
-		all[name] = s.identity.origin()
-	}
-	maps.Copy(all, positions)
-	return all
 }

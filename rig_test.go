@@ -17,7 +17,15 @@ import (
 	"github.com/reel/reel/connect/sqlite"
 	"github.com/reel/reel/internal/test/model"
 	"github.com/reel/reel/internal/test/testenv"
+	"github.com/reel/reel/internal/timing"
 )
+
+// TestMain lets idle workers notice changes, and waits show, without a test having to
+// sit through seconds. The lapse stays long, so that no live worker looks dead under load.
+func TestMain(m *testing.M) {
+	timing.Heartbeat, timing.Lasting = 200*time.Millisecond, 200*time.Millisecond
+	m.Run()
+}
 
 // A rig is a real ledger between a model log of two partitions and a model table.
 type rig struct {
@@ -51,7 +59,10 @@ func newRig(t *testing.T, url string) *rig {
 func onEachLedger(t *testing.T, test func(r *rig)) {
 	t.Parallel()
 	for _, server := range testenv.Databases {
-		t.Run(server.Name, func(t *testing.T) { test(newRig(t, server.URL(t))) })
+		t.Run(server.Name, func(t *testing.T) {
+			t.Parallel()
+			test(newRig(t, server.URL(t)))
+		})
 	}
 }
 

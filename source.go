@@ -104,14 +104,21 @@ type Acknowledger interface {
 	Acknowledge(positions map[string]Position)
 }
 
-// A Sharer is a source with offsets that deals its partitions out among workers.
-// It only deals; the ledger's epochs keep two workers from writing one range.
+// A Witnesser is a source that can give a witness for a position that it has not
+// read up to, such as one that was reset. See [Range].
+type Witnesser interface {
+	// Witness describes what the source now holds up to the position. It may be empty.
+	Witness(ctx context.Context, partition string, at Position) (string, error)
+}
+
+// A Sharer is a source with offsets that assigns its partitions to several workers.
+// It only assigns; the ledger's epochs keep two workers from writing one range.
 type Sharer interface {
-	// Assignment returns this worker's partitions, possibly none, and a number
-	// that rises with each new deal. Unless the present deal's number is above
-	// after, it asks for a new deal and waits for it.
+	// Assignment returns this worker's partitions, possibly none, and the group's
+	// generation, which rises with each rebalance. Unless that is above after, it
+	// asks for a rebalance and waits for it.
 	//
 	// Workers of one pipeline on one ledger give the same pipelineID. Workers
-	// that give different ones must not be dealt shares of one whole.
-	Assignment(ctx context.Context, pipelineID string, after int64) (deal int64, partitions []string, err error)
+	// that give different ones must not be assigned shares of one whole.
+	Assignment(ctx context.Context, pipelineID string, after int64) (generation int64, partitions []string, err error)
 }

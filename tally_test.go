@@ -3,9 +3,11 @@ package reel
 import (
 	"fmt"
 	"testing"
+
+	"github.com/reel/reel/internal/ledger"
 )
 
-func tallyOfKeys(keys ...int) tally {
+func tallyOfKeys(keys ...int) ledger.Tally {
 	var b Batch
 	b.Reset(Limits{})
 	for _, key := range keys {
@@ -29,7 +31,7 @@ func TestAStoredTallyStillCountsWhatIsMissing(t *testing.T) {
 		{"", []int{7, 8}, 1}, // a step of ledger format 1 has only its count
 		{"3", []int{7, 8, 9}, 0},
 	} {
-		if got := storedTally(Step{Count: 3, tally: c.stored}).missingFrom(tallyOfKeys(c.now...)); got != c.missing {
+		if got := ledger.TallyOf(ledger.Step{Count: 3, Tally: c.stored}).MissingFrom(tallyOfKeys(c.now...)); got != c.missing {
 			t.Errorf("%q lacks %d in %v, want %d", c.stored, got, c.now, c.missing)
 		}
 	}

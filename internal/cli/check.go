@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -34,8 +32,6 @@ type checkReport struct {
 
 	// unfollowable is set if one of the errors would not stop --until-empty.
 	unfollowable bool
-	// status is the ledger's, if it knows the pipeline.
-	status reel.Status
 	// fed is set if the pipeline is for `reel feed`.
 	fed bool
 }
@@ -110,38 +106,41 @@ func checkPipeline(ctx context.Context, f *pipefile.File) checkReport {
 		source = reel.SourceInfo{}
 	}
 	r.Source.Found, r.Source.Warnings, r.Source.Unreachable = source.Identity, source.Warnings, source.Unreachable
-	unfollowable := source.Unfollowable
 
+	given := source
 	if p.Transform != nil {
-		source.Columns = nil
+		given.Columns = nil
 	}
-	described := p.Sink
-	if f.Engine != nil && !r.checkEngine(ctx, f.Engine) {
-		described = f.Engine.Plain
-	}
-	if describer, ok := described.(reel.Describer); ok {
-		sink, err := describer.Describe(ctx, source)
-		r.Sink = partReport{Found: sink.Identity, Warnings: sink.Warnings, Setup: sink.Setup}
-		r.Sink.fail(cmp.Or(err, f.CheckSinkFolder()))
-		if sink.Upserts {
-			unfollowable = cmp.Or(unfollowable, source.MissesUpdates)
+	described, marked := p.Sink, p.Sink
+	if f.Engine != nil {
+		if marked = f.Engine.Plain; !r.checkEngine(ctx, f.Engine) {
+			described = marked
 		}
 	}
-	if r.unfollowable = unfollowable != nil; len(r.Source.Errors) == 0 {
-		r.Guarantee, r.MayMiss = guaranteeOf(source, p.Sink), &source.MayMiss
+	var sink reel.SinkInfo
+	if describer, ok := described.(reel.Describer); ok {
+		sink, err = describer.Describe(ctx, given)
+		r.Sink = partReport{Found: sink.Identity, Warnings: sink.Warnings, Setup: sink.Setup}
+		r.Sink.fail(cmp.Or(err, f.CheckSinkFolder()))
 	}
 
-	r.checkLedger(ctx, f)
+	peek := sqlsink.Peek(marked) // other sinks cannot show their markers without a change
+	sourceFound := len(r.Source.Errors) == 0
+	if !r.checkLedger(ctx, f) || len(r.Sink.Errors) > 0 {
+		peek = nil
+	}
+	verdict := p.Check(ctx, source, sink, peek)
+	r.Sink.fail(verdict.SinkErr)
+	for _, err := range verdict.LedgerErrs {
+		r.Ledger.fail(err)
+	}
 	if r.faults() == 0 {
 		r.checkSample(ctx, p)
 	}
-	if r.unfollowable {
-		if r.status.Copied {
-			r.unfollowable, unfollowable = false, fmt.Errorf("%w; the pipeline has copied before: `reel reset --to-ledger` lets a copy that did not finish go on, "+
-				"and `reel rewind --to-earliest` starts it anew", unfollowable)
-		}
-		r.Source.fail(unfollowable)
-		r.Guarantee, r.MayMiss = "", nil
+	r.Source.fail(verdict.Unfollowable)
+	r.unfollowable = verdict.Unfollowable != nil && verdict.MayCopy
+	if sourceFound && verdict.Unfollowable == nil {
+		r.Guarantee, r.MayMiss = verdict.Guarantee, &source.MayMiss
 	}
 	r.OK = r.faults() == 0
 	return r
@@ -152,16 +151,11 @@ const (
 	sampleTimeout = 10 * time.Second
 )
 
-// checkSample tries the next records, unless a step may be writing them, which
-// would make them look like duplicates.
+// checkSample tries the next records.
 func (r *checkReport) checkSample(ctx context.Context, p *reel.Pipeline) {
-	if len(r.status.Pending) > 0 || slices.ContainsFunc(r.status.Workers, func(w reel.WorkerStatus) bool { return w.Alive }) ||
-		p.KfkOffsetGroup != "" && r.status.Pipeline == "" { // where it starts is in kfk_offset
-		return
-	}
 	ctx, cancel := context.WithTimeout(ctx, sampleTimeout)
 	defer cancel()
-	sample := p.Sample(ctx, r.status.Partitions, sampleRecords)
+	sample := p.Sample(ctx, sampleRecords)
 	judge := func(part *partReport, err error) {
 		if reel.IsPermanent(err) && ctx.Err() == nil {
 			part.fail(err)
@@ -210,87 +204,42 @@ func (r *checkReport) faults() int64 {
 	return int64(n)
 }
 
-func guaranteeOf(source reel.SourceInfo, sink reel.Sink) string {
-	guarantee := "at least once"
-	if _, ok := sink.(reel.Resolver); ok {
-		guarantee = "exactly once"
-	}
-	return strings.TrimSuffix(guarantee+"; "+source.Guarantee, "; ")
-}
-
-// checkLedger compares what the ledger has recorded with the ends that were found.
-func (r *checkReport) checkLedger(ctx context.Context, f *pipefile.File) {
+// checkLedger reports whether the ledger can be read, or is yet to be made. If it
+// cannot, the pipeline is left without one.
+func (r *checkReport) checkLedger(ctx context.Context, f *pipefile.File) bool {
 	p, ledger := &f.Pipeline, &r.Ledger
 	if err := f.FindLedger(ctx); errors.Is(err, reel.ErrNotStarted) {
 		ledger.Found = "none yet: the first run creates it"
 		ledger.fail(f.CheckLedgerCreation(ctx))
-		r.checkMarkers(ctx, f, nil)
-		return
+		return true
 	} else if err != nil {
 		ledger.fail(err)
-		return
+		return false
 	}
 	ledger.fail(f.CheckLedgerWrites(ctx))
 	status, err := p.Ledger.Status(ctx, p.Name)
 	if errors.Is(err, reel.ErrNotStarted) {
 		ledger.Found = "the pipeline has not run yet"
-		r.checkMarkers(ctx, f, nil)
-		return
+		return true
 	} else if err != nil {
 		ledger.fail(err)
-		return
+		p.Ledger = nil
+		return false
 	}
 
-	r.status = status
 	ledger.Found = fmt.Sprintf("at step %d", status.Last.Number)
-	changed := func(what, was, is string) {
-		if is != "" && is != was {
-			ledger.fail(fmt.Errorf("the %s was %s and is now %s; change it back, or accept that with `reel reset`", what, was, is))
-		}
-	}
-	changed("source", status.Source, r.Source.Found)
-	changed("sink", status.Sink, r.Sink.Found)
-	if r.MayMiss != nil && *r.MayMiss && status.Promised {
-		changed("guarantee", `"`+status.Guarantee+`"`, `"`+r.Guarantee+`"`)
-	}
 	if r.Source.Found != status.Source {
-		return
+		return true
 	}
 	if r.Sink.Found == status.Sink {
 		ledger.Found += ", with this source and sink"
-		r.checkMarkers(ctx, f, &status)
 	}
 	ctx, cancel := context.WithTimeout(ctx, measureTimeout)
 	defer cancel()
 	if _, err := measureAhead(ctx, p.Source, status); errors.Is(err, reel.ErrRecordsGone) || errors.Is(err, reel.ErrChanged) {
 		r.Source.fail(err)
 	}
-}
-
-// checkMarkers finds a ledger or a SQL sink that has lost steps which the other
-// has. status is nil for a pipeline that the ledger lacks. Other sinks cannot
-// show their markers without a change.
-func (r *checkReport) checkMarkers(ctx context.Context, f *pipefile.File, status *reel.Status) {
-	if len(r.Sink.Errors) > 0 {
-		return
-	}
-	p, sink := &f.Pipeline, f.Pipeline.Sink
-	if f.Engine != nil {
-		sink = f.Engine.Plain
-	}
-	const mend = "was deleted, restored from a backup or is another one; go on with `reel reset --to-sink`, or start again with `reel reset --to-earliest`"
-	switch newest, known, err := sqlsink.NewestStep(ctx, sink, *cmp.Or(status, &reel.Status{Pipeline: p.Name})); {
-	case !known:
-		r.Sink.fail(err)
-	case status == nil && newest > 0:
-		r.Ledger.fail(fmt.Errorf("the sink has step %d of this pipeline and the ledger has none, so the ledger %s", newest, mend))
-	case status == nil || newest >= status.Marked:
-	case newest == 0:
-		r.Sink.fail(fmt.Errorf("the ledger has step %d and the sink has no marker at all, so the sink was deleted or has lost its markers; "+
-			"if it still holds its records, go on with `reel reset --to-ledger`, or else start again with `reel reset --to-earliest`", status.Marked))
-	default:
-		r.Sink.fail(fmt.Errorf("the ledger has step %d and the sink has no marker of it, so the sink %s", status.Marked, mend))
-	}
+	return true
 }
 
 func (r *checkReport) print(out io.Writer) error {

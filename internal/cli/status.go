@@ -178,7 +178,7 @@ func (r statusReport) print(out io.Writer) error {
 		case !w.Alive:
 			row("Worker", "%s, silent for %s", w.Name, since(w.Heartbeat))
 		case w.WaitingFor != "":
-			row("Worker", "%s, waiting %s so far for %s", w.Name, since(w.WaitingSince), w.WaitingFor)
+			row("Worker", "%s, waiting %s for %s", w.Name, since(w.WaitingSince), w.WaitingFor)
 		default:
 			row("Worker", "%s, running", w.Name)
 		}

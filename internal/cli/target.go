@@ -108,10 +108,13 @@ type move struct {
 	planner, mover func(*reel.Pipeline, context.Context, reel.Target) (reel.Plan, error)
 
 	undo, keepOutput, acceptLoss bool
-	to                           reel.Target
+	// unasked is set if no question stands between the plan and its carrying out.
+	unasked bool
+	to      reel.Target
 }
 
 func (m *move) understand(flags *pflag.FlagSet) (request, error) {
+	m.unasked, _ = flags.GetBool("yes")
 	to, err := m.chosen(flags)
 	switch m.to = to.Target; {
 	case m.undo && m.keepOutput:
@@ -131,8 +134,11 @@ func (m *move) plan(ctx context.Context, p *reel.Pipeline) (reel.Plan, error) {
 	return m.planner(p, ctx, m.to)
 }
 
-func (m *move) apply(ctx context.Context, p *reel.Pipeline, _ reel.Plan, _ progress) (reel.Plan, string, error) {
+func (m *move) apply(ctx context.Context, p *reel.Pipeline, shown reel.Plan, _ progress) (reel.Plan, string, error) {
 	p.AcceptLoss = m.acceptLoss
+	if m.unasked {
+		m.to = m.to.WithPlan(shown)
+	}
 	plan, err := m.mover(p, ctx, m.to)
 	if err != nil {
 		return plan, "", err

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/reel/reel/internal/timing"
 )
 
 // A Pulse belongs to one call on a pipeline. It is safe for concurrent use.
@@ -75,13 +77,10 @@ func CauseIn(ctx context.Context) Cause {
 	return cause
 }
 
-// Lasting is how long a wait takes before it is worth telling.
-const Lasting = 2 * time.Second
-
 // slowIsStalled is how much longer than usual a Slow wait may take.
 const slowIsStalled = 10 * time.Second
 
-func (w *Wait) lasts(now time.Time) bool { return now.Sub(w.Since) >= Lasting }
+func (w *Wait) lasts(now time.Time) bool { return now.Sub(w.Since) >= timing.Lasting }
 
 // Add notes a wait until done is called.
 func (p *Pulse) Add(w Wait) (done func()) {

@@ -96,11 +96,11 @@ func TestAQueryThatIsAlwaysSlowIsAStallOnlyAtFirst(t *testing.T) {
 func TestTheNextTrysWaitDoesNotHideTheError(t *testing.T) {
 	story(t, func(p *Pulse, after func(d, behind time.Duration, stalled bool)) {
 		began := time.Now()
-		p.Add(Wait{Reason: "an error to pass: refused", Since: began, Cause: Failing})
+		p.Add(Wait{Reason: "a retry to succeed: refused", Since: began, Cause: Failing})
 		after(s, 0, false)
 		p.Add(Wait{Reason: "the sink", Since: time.Now()})
 		after(2*s, 3*s, true)
-		want := Wait{"an error to pass: refused; the next try waits for the sink", began, Failing}
+		want := Wait{"a retry to succeed: refused; the next try waits for the sink", began, Failing}
 		if got := p.Take().Wait; got != want {
 			t.Errorf("the wait is %v, want %v", got, want)
 		}

@@ -18,6 +18,8 @@ var (
 	// Lapse is how long after its last heartbeat a worker counts as gone. It
 	// decides only who works; the epochs keep that safe.
 	Lapse = Scaled(10 * time.Second)
+	// Lasting is how long a wait takes before it is worth telling.
+	Lasting = Scaled(2 * time.Second)
 	// UnknownLimit is how long an error of no known class is retried.
 	UnknownLimit = Scaled(30 * time.Second)
 	// StopGrace is how long the step in flight may take once a run is told to stop.

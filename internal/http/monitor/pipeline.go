@@ -106,7 +106,7 @@ func (r *Run) look() condition {
 	now := r.Pulse.Take()
 	words := "running"
 	if wait := now.Wait; wait.Reason != "" {
-		words = fmt.Sprintf("waiting %s so far for %s", time.Since(wait.Since).Round(time.Second), wait.Reason)
+		words = fmt.Sprintf("waiting %s for %s", time.Since(wait.Since).Round(time.Second), wait.Reason)
 	}
 	return condition{words, !now.Stalled, now.Behind}
 }

@@ -1,6 +1,6 @@
 // Package sqlerr tells which errors of PostgreSQL, MySQL, MariaDB and SQLite
 // waiting can mend, for sources, sinks and the ledger alike. It imports no
-// driver, so it knows their errors by their methods and their words.
+// driver, so it knows their errors by their methods and fields.
 package sqlerr
 
 import (
@@ -8,9 +8,9 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
-	"regexp"
+	"fmt"
+	"reflect"
 	"slices"
-	"strconv"
 	"time"
 )
 
@@ -43,7 +43,7 @@ func Of(err error) Class {
 	if a, ok := AnswerIn(err); ok {
 		return a.class()
 	}
-	if slices.ContainsFunc(messages(err), func(m string) bool { return slices.Contains(lostConnection, m) }) {
+	if slices.ContainsFunc(innermost(err), func(cause error) bool { return slices.Contains(lostConnection, cause.Error()) }) {
 		return Outage
 	}
 	return Unknown
@@ -69,8 +69,6 @@ type Answer struct {
 	message string
 }
 
-var mysqlAnswer = regexp.MustCompile(`^Error (\d+)(?: \((\w{5})\))?: `)
-
 // AnswerIn finds a server's answer among the causes of err.
 func AnswerIn(err error) (Answer, bool) {
 	var postgres interface{ SQLState() string }
@@ -81,10 +79,14 @@ func AnswerIn(err error) (Answer, bool) {
 	case errors.As(err, &sqlite):
 		return Answer{SQLite: sqlite.Code()}, true
 	}
-	for _, message := range messages(err) {
-		if match := mysqlAnswer.FindStringSubmatch(message); match != nil {
-			number, _ := strconv.Atoi(match[1]) // the driver's has 16 bits
-			return Answer{State: match[2], MySQL: number, message: message}, true
+	for _, cause := range innermost(err) {
+		// MySQL's driver has an error with fields, and no methods to read them by.
+		if e := reflect.Indirect(reflect.ValueOf(cause)); e.Kind() == reflect.Struct && e.Type().Name() == "MySQLError" {
+			a := Answer{MySQL: int(e.FieldByName("Number").Uint()), message: cause.Error()}
+			if state := e.FieldByName("SQLState"); state.IsValid() && !state.IsZero() {
+				a.State = fmt.Sprintf("%s", state)
+			}
+			return a, true
 		}
 	}
 	return Answer{}, false
@@ -93,21 +95,20 @@ func AnswerIn(err error) (Answer, bool) {
 // StateClass returns the first two characters of the SQLSTATE.
 func (a Answer) StateClass() string { return a.State[:min(2, len(a.State))] }
 
-// messages returns the texts of the innermost causes of err.
-func messages(err error) []string {
+// innermost returns the causes of err that have no cause.
+func innermost(err error) (all []error) {
 	if several, ok := err.(interface{ Unwrap() []error }); ok {
-		var all []string
 		for _, cause := range several.Unwrap() {
-			all = append(all, messages(cause)...)
+			all = append(all, innermost(cause)...)
 		}
 		return all
 	}
 	if cause := errors.Unwrap(err); cause != nil {
-		return messages(cause)
+		return innermost(cause)
 	} else if err == nil {
 		return nil
 	}
-	return []string{err.Error()}
+	return []error{err}
 }
 
 // Reconnect closes the pool's idle connections if err is [ReadOnly]. A session

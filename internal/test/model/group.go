@@ -8,20 +8,20 @@ import (
 	"github.com/reel/reel"
 )
 
-// A Group deals a log's partitions out among its members, like a consumer group.
+// A Group assigns a log's partitions to its members, like a consumer group.
 type Group struct {
 	Log *Log
 
-	mu      sync.Mutex
-	deal    int64
-	members []*Member
+	mu         sync.Mutex
+	generation int64
+	members    []*Member
 }
 
 // A Member is a shared source. It joins its group at its first Assignment.
 type Member struct {
 	*Log
-	group *Group
-	deal  int64
+	group      *Group
+	generation int64
 }
 
 // NewMember returns a source for one worker.
@@ -36,16 +36,16 @@ func (m *Member) Leave() bool {
 	i := slices.Index(g.members, m)
 	if i >= 0 {
 		g.members = slices.Delete(g.members, i, i+1)
-		g.deal++
+		g.generation++
 	}
 	return i >= 0
 }
 
-// Rebalance makes a new deal, as a group does when its log gains a partition.
+// Rebalance begins a new generation, as a group does when its log gains a partition.
 func (g *Group) Rebalance() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.deal++
+	g.generation++
 }
 
 // Describe implements [reel.Source].
@@ -56,43 +56,43 @@ func (m *Member) Describe(ctx context.Context) (reel.SourceInfo, error) {
 }
 
 // Assignment implements [reel.Sharer].
-func (m *Member) Assignment(ctx context.Context, _ string, after int64) (deal int64, partitions []string, err error) {
-	if deal, partitions, err = m.Ask(ctx, after); err == nil {
-		m.Accept(deal)
+func (m *Member) Assignment(ctx context.Context, _ string, after int64) (generation int64, partitions []string, err error) {
+	if generation, partitions, err = m.Ask(ctx, after); err == nil {
+		m.Accept(generation)
 	}
-	return deal, partitions, err
+	return generation, partitions, err
 }
 
-// Accept is the member's half of Assignment: it notes the deal that its worker is told.
-func (m *Member) Accept(deal int64) {
+// Accept is the member's half of Assignment: it notes the generation that its worker is told.
+func (m *Member) Accept(generation int64) {
 	m.group.mu.Lock()
 	defer m.group.mu.Unlock()
-	m.deal = deal
+	m.generation = generation
 }
 
 // Ask is the group's half of Assignment, which happens even if its reply is lost.
-func (m *Member) Ask(ctx context.Context, after int64) (deal int64, partitions []string, err error) {
+func (m *Member) Ask(ctx context.Context, after int64) (generation int64, partitions []string, err error) {
 	bounds, err := m.Bounds(ctx)
 	g := m.group
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !slices.Contains(g.members, m) {
 		g.members = append(g.members, m)
-		g.deal++
+		g.generation++
 	}
-	g.deal = max(g.deal, after+1)
+	g.generation = max(g.generation, after+1)
 	for i := slices.Index(g.members, m); i < len(bounds); i += len(g.members) {
 		partitions = append(partitions, m.name(i))
 	}
-	return g.deal, partitions, err
+	return g.generation, partitions, err
 }
 
 // Read implements [reel.Source].
 func (m *Member) Read(ctx context.Context, want []reel.Range, b *reel.Batch) ([]reel.Range, error) {
 	m.group.mu.Lock()
-	redealt := m.deal != m.group.deal
+	rebalanced := m.generation != m.group.generation
 	m.group.mu.Unlock()
-	if redealt && follows(want) {
+	if rebalanced && follows(want) {
 		return nil, reel.ErrPartitionsChanged
 	}
 	return m.read(ctx, want, b)

@@ -17,34 +17,44 @@ const (
 
 var rules = []rule{
 	{
-		name: "epoch", file: "ledger_commit.go",
-		code: "checkEpoch(known, names, s.epoch); err != nil", without: "checkEpoch(known, names, s.epoch); false",
+		name: "epoch", file: "internal/ledger/commit.go",
+		code: "checkEpoch(known, names, s.Epoch); err != nil", without: "checkEpoch(known, names, s.Epoch); false",
 		pkg: simulation, test: schedules, says: brokenPromise,
 	},
 	{
-		name: "guarded-finish", file: "ledger_commit.go",
+		name: "guarded-finish", file: "internal/ledger/commit.go",
 		code: "case s.State != StatePending:", without: "case false:",
 		pkg: simulation, test: schedules, says: brokenPromise,
 	},
 	{
-		name: "settle-before-rewind", file: "settle.go",
-		code: "if rewound || abandoned", without: "if abandoned",
+		name: "settle-before-rewind", file: "internal/ledger/commit.go",
+		code: "if Rewinds(pending[i:]) || abandoned", without: "if abandoned",
 		pkg: simulation, test: schedules, says: brokenPromise,
 	},
 	{
-		name: "owner", file: "ledger_claim.go",
-		code: "(c.right == fromNobody || alive[owner])", without: "(c.right != fromNobody && alive[owner])",
+		name: "owner", file: "internal/ledger/claim.go",
+		code: "(mode == Renew || alive[owner])", without: "(mode != Renew && alive[owner])",
 		pkg: simulation, test: schedules, says: brokenPromise,
 	},
 	{
-		name: "rewind-once", file: "ledger_rewind.go",
+		name: "rewind-once", file: "internal/ledger/rewind.go",
 		code: "added != nil && added.Worker == s.Worker", without: "added != nil && false",
 		pkg: simulation, test: schedules, says: brokenPromise,
 	},
 	{
-		name: "prune-stops-at-pending", file: "ledger_prune.go",
+		name: "prune-stops-at-pending", file: "internal/ledger/prune.go",
 		code: "for _, s := range pending {", without: "for _, s := range pending[:0] {",
 		pkg: simulation, test: schedules, says: brokenPromise,
+	},
+	{
+		name: "kfk-reconcile", file: "internal/ledger/commit.go",
+		code: "err := tx.reconcile(); err != nil", without: "err := error(nil); err != nil",
+		pkg: simulation, test: "TestKfkOffsetSchedules", says: brokenPromise,
+	},
+	{
+		name: "kfk-pending-undo", file: "internal/ledger/kfkoffset/kfkoffset.go",
+		code: "if pending[i].Undo {", without: "if false {",
+		pkg: simulation, test: "TestKfkOffsetSchedules", says: "records are lost",
 	},
 	{
 		name: "model-tombstone", file: "internal/test/model/table.go",
@@ -52,14 +62,14 @@ var rules = []rule{
 		pkg: simulation, test: schedules, says: brokenPromise,
 	},
 	{
-		name: "pending-step", file: "ledger_commit.go",
+		name: "pending-step", file: "internal/ledger/commit.go",
 		code: "abandoned || other.blocks(names)", without: "abandoned",
-		pkg: ".", test: "TestPendingStepKeepsTheNextOneOut", says: "gave <nil> and <nil>",
+		pkg: "./internal/ledger", test: "TestPendingStepKeepsTheNextOneOut", says: "gave <nil> and <nil>",
 	},
 	{
-		name: "contiguity", file: "ledger_commit.go",
+		name: "contiguity", file: "internal/ledger/commit.go",
 		code: "at != r.From {", without: "false {",
-		pkg: ".", test: "TestRangeMustStartAtThePosition", says: "a range after a gap gave <nil>",
+		pkg: "./internal/ledger", test: "TestRangeMustStartAtThePosition", says: "a range after a gap gave <nil>",
 	},
 	{
 		name: "marker-comparison", file: "marker.go",

@@ -18,7 +18,7 @@ func (w *world) checkMarkers() {
 			return
 		}
 	}
-	if !w.partialMarkers || f.misread != nil {
+	if !w.partialMarkers || f.deletes > 0 || f.misread != nil {
 		return
 	}
 	ends := map[string]int64{}

@@ -87,7 +87,7 @@ func (f *facts) checkOrder() error {
 }
 
 // checkCopies counts records without trusting the ledger. Each is in the sink,
-// and with markers only once, plus once for each rewind that undid nothing.
+// and with markers only once, plus once for each DELETE and each rewind that undid nothing.
 func (f *facts) checkCopies() error {
 	if !f.markers {
 		if id := f.firstUnwritten(f.writes, f.produced); id != 0 {
@@ -95,7 +95,7 @@ func (f *facts) checkCopies() error {
 		}
 		return nil
 	}
-	most := 1
+	most := 1 + f.deletes
 	for _, c := range f.commands {
 		if c.verb == "rewind" && !c.undo && !c.refused() {
 			most++
@@ -130,7 +130,7 @@ func (f *facts) checkOutput(h history) error {
 		var stored, rejected []int64
 		if writer, ok := h.output[n]; ok {
 			stored, rejected = f.expected(f.steps[n].Ranges, f.writesOf(writer)[0].by.version())
-			if writer <= prunedTo {
+			if writer <= max(prunedTo, f.jobSteps) {
 				rejected = nil
 			}
 		}

@@ -14,7 +14,7 @@ import (
 // check returns the first broken promise.
 func (f *facts) check() error {
 	h, err := f.replay()
-	if err := cmp.Or(f.rewritten, f.misread, err, f.checkResults(), f.checkRewinds(), f.checkEpochs()); err != nil {
+	if err := cmp.Or(f.rewritten, f.misread, err, f.checkResults(), f.checkRewinds(), f.checkEpochs(), f.checkKfkRows(h)); err != nil {
 		return err
 	}
 	if err := cmp.Or(f.checkWrites(), f.checkOrder()); err != nil || f.unfinished() != nil {
@@ -43,7 +43,7 @@ func (f *facts) unfinished() error {
 			return fmt.Errorf("%s was ousted and runs on", c)
 		}
 	}
-	return nil
+	return f.unobeyed(h)
 }
 
 // ousted reports whether another worker has claimed since an owner last did.
@@ -55,6 +55,8 @@ func (f *facts) ousted(c *command) bool {
 // A history is what follows from the done steps by the documented rules.
 type history struct {
 	positions map[string]int64
+	// after has the positions after each step.
+	after map[int64]map[string]int64
 	// output has, for each data step that is not undone, the step that last wrote its output.
 	output map[int64]int64
 }
@@ -62,8 +64,8 @@ type history struct {
 // replay walks the steps. Each range must start where its partition stands, and
 // each rewind and each start step must give the positions that its step had.
 func (f *facts) replay() (history, error) {
-	h := history{positions: map[string]int64{}, output: map[int64]int64{}}
 	after := map[int64]map[string]int64{}
+	h := history{positions: map[string]int64{}, after: after, output: map[int64]int64{}}
 	undone := map[int64]bool{}
 	for n := range f.lastStep() + 1 {
 		s := f.steps[n]
@@ -85,7 +87,7 @@ func (f *facts) replay() (history, error) {
 			if s.Kind == reel.KindData {
 				h.output[n] = n
 			}
-			if s.Kind == reel.KindRewind && !f.samePositions(h.positions, after[*s.Target]) {
+			if s.Kind == reel.KindRewind && s.Target != nil && !f.samePositions(h.positions, after[*s.Target]) {
 				return h, fmt.Errorf("rewind %d went to %v, and its target had %v", n, h.positions, after[*s.Target])
 			}
 			for between := n - 1; s.Undo && between > *s.Target; between-- {
@@ -167,11 +169,15 @@ func (f *facts) rejected(id, version int64) bool {
 }
 
 // checkRewinds matches rewind steps with commands: one for a command that ended
-// well, none for one that was refused, and at most one for any other.
+// well, none for one that was refused, and at most one for any other. A DELETE from
+// kfk_offset may also make one, which has no target.
 func (f *facts) checkRewinds() error {
 	unclaimed := map[int64]reel.Step{}
+	deletes := f.deletes
 	for n, s := range f.steps {
-		if s.Kind == reel.KindRewind {
+		if s.Kind == reel.KindRewind && s.Target == nil && deletes > 0 {
+			deletes--
+		} else if s.Kind == reel.KindRewind {
 			unclaimed[n] = s
 		}
 	}
@@ -200,7 +206,7 @@ func (f *facts) checkRewinds() error {
 
 // checkEpochs requires that no claim adds a step once a newer one has its partition.
 func (f *facts) checkEpochs() error {
-	for _, w := range f.writes {
+	for _, w := range f.writes[f.jobSteps:] {
 		for _, e := range f.epochs {
 			if w.mark.Replaces == 0 && w.mark.Epoch < e.number && w.mark.Step > e.lastStep &&
 				slices.ContainsFunc(w.ranges, func(r reel.Range) bool { return slices.Contains(e.partitions, r.Partition) }) {

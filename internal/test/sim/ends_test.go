@@ -56,18 +56,18 @@ func (s source) Read(ctx context.Context, want []reel.Range, b *reel.Batch) ([]r
 
 func (s source) Assignment(ctx context.Context, _ string, after int64) (int64, []string, error) {
 	type share struct {
-		deal       int64
+		generation int64
 		partitions []string
 	}
 	got, err := through(ctx, s.p, atAssignment, func(ctx context.Context) (got share, err error) {
-		got.deal, got.partitions, err = s.p.member.Ask(ctx, after)
+		got.generation, got.partitions, err = s.p.member.Ask(ctx, after)
 		return got, err
 	})
 	if err == nil {
-		s.p.member.Accept(got.deal)
+		s.p.member.Accept(got.generation)
 	}
 	s.p.partitions = got.partitions
-	return got.deal, got.partitions, err
+	return got.generation, got.partitions, err
 }
 
 // A plainSink has no markers, and takes whatever comes.

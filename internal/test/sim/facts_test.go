@@ -36,6 +36,12 @@ type facts struct {
 	// claims are the workers whose claims the ledger committed, in order. They
 	// serve only to judge who may say that it was taken over.
 	claims []*command
+
+	// jobSteps are those that the replaced job made, and are the first writes. kfkTables
+	// is each state in which kfk_offset was seen, and deletes counts the DELETEs.
+	jobSteps  int64
+	kfkTables [][]kfkRow
+	deletes   int
 }
 
 // A command is what the operator asked of one process, and what came of it.

@@ -17,15 +17,17 @@ import (
 )
 
 // A ledgerServer is one SQLite database in memory behind a database/sql driver
-// that has a gate before each transaction. The ledger's statements reach SQLite
+// that has a gate before each transaction. The ledger's statements for SQLite reach it
 // unchanged. A transaction runs within one turn, so one connection serves all.
 type ledgerServer struct {
 	*reel.Ledger
-	db         *sql.DB
-	sqlite     driver.Conn
-	statements map[string]driver.Stmt
-	tables     []string
-	names      sync.Map // of transactions, by their stack
+	// asMySQL is the same ledger, for a pipeline that needs it to be on MySQL.
+	asMySQL     *reel.Ledger
+	db, mysqlDB *sql.DB
+	sqlite      driver.Conn
+	statements  map[string]driver.Stmt
+	tables      []string
+	names       sync.Map // of transactions, by their stack
 }
 
 func newLedgerServer() *ledgerServer {
@@ -33,6 +35,9 @@ func newLedgerServer() *ledgerServer {
 	// The ledger reads the clock through strftime, and must get the simulated one.
 	engine.MustRegisterScalarFunction("strftime", 2, func(*sqlite.FunctionContext, []driver.Value) (driver.Value, error) {
 		return time.Now().UTC().Format("2006-01-02 15:04:05.000"), nil
+	})
+	engine.MustRegisterScalarFunction("CONVERT_TZ", 3, func(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
+		return args[0], nil
 	})
 	s := &ledgerServer{statements: map[string]driver.Stmt{}}
 	var err error
@@ -42,13 +47,18 @@ func newLedgerServer() *ledgerServer {
 	s.db.SetMaxIdleConns(20)
 	s.Ledger, err = reel.OpenLedger(context.Background(), s.db)
 	must(err)
+	must(s.run(kfkTables...))
+	s.mysqlDB = sql.OpenDB(posingAsMySQL{s})
+	s.mysqlDB.SetMaxIdleConns(20)
+	s.asMySQL, err = reel.FindLedger(context.Background(), s.mysqlDB)
+	must(err)
 	var tables string
-	must(s.db.QueryRow("SELECT group_concat(name) FROM sqlite_schema WHERE type = 'table' AND name LIKE 'reel%' AND name <> 'reel_migrations'").Scan(&tables))
+	must(s.db.QueryRow("SELECT group_concat(name) FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name <> 'reel_migrations'").Scan(&tables))
 	s.tables = strings.Split(tables, ",")
 	return s
 }
 
-func (s *ledgerServer) close() { must(errors.Join(s.db.Close(), s.sqlite.Close())) }
+func (s *ledgerServer) close() { must(errors.Join(s.db.Close(), s.mysqlDB.Close(), s.sqlite.Close())) }
 
 func (s *ledgerServer) empty() {
 	for _, table := range s.tables {
@@ -82,7 +92,7 @@ type statement struct {
 
 func (s *ledgerServer) prepared(text string) (stmt driver.Stmt, err error) {
 	if stmt = s.statements[text]; stmt == nil {
-		if stmt, err = s.sqlite.Prepare(text); err == nil {
+		if stmt, err = s.sqlite.Prepare(forSQLite(text)); err == nil {
 			s.statements[text] = stmt
 		}
 	}
@@ -117,6 +127,7 @@ func (s *ledgerServer) Connect(context.Context) (driver.Conn, error) {
 // A connection is also its present transaction.
 type connection struct {
 	server *ledgerServer
+	mysql  bool
 	// call is nil for the checker, which passes no gate.
 	call    *call
 	changes []statement
@@ -175,7 +186,7 @@ func (c *connection) Commit() error {
 	}
 	return call.complete(func() error {
 		must(server.run(rest...))
-		if facts := &call.process.world.facts; call.name == "update claim" {
+		if facts := &call.process.world.facts; call.name == "update Claim" {
 			facts.claims = append(facts.claims, call.process.command)
 			call.process.owned = call.process.owned || call.delivery == served
 		}
@@ -204,6 +215,9 @@ func (c *connection) ExecContext(_ context.Context, text string, args []driver.N
 }
 
 func (c *connection) QueryContext(_ context.Context, text string, args []driver.NamedValue) (driver.Rows, error) {
+	if c.mysql && text == "SELECT version()" {
+		text = "SELECT '8.4'"
+	}
 	stmt, err := c.server.prepared(text)
 	if err != nil {
 		return nil, err

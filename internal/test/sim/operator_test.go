@@ -55,6 +55,7 @@ func (w *world) operate() {
 		{w.rewinds, func() { w.rewind(false) }},
 		{w.undos, func() { w.rewind(true) }},
 		{w.redos, w.redo},
+		{w.deletes, w.deleteRows},
 	}
 	var lots []func()
 	for _, a := range actions {
@@ -72,7 +73,7 @@ func (w *world) feed() {
 }
 
 func (w *world) produce(partition int) {
-	name := strconv.Itoa(partition)
+	name := w.log.Prefix + strconv.Itoa(partition)
 	for range 1 + w.random.IntN(2*w.recordsPerStep) {
 		w.facts.produced++
 		w.log.Append(partition, w.facts.produced)
@@ -145,7 +146,9 @@ func (w *world) recentStep() int64 {
 }
 
 func (w *world) rewind(undo bool) {
-	w.start(&command{verb: "rewind", first: w.recentStep(), undo: undo})
+	if w.adopted() {
+		w.start(&command{verb: "rewind", first: w.recentStep(), undo: undo})
+	}
 }
 
 func (w *world) redo() {
@@ -162,6 +165,9 @@ func (w *world) start(c *command) {
 		Name: pipelineName, Ledger: w.ledger.Ledger, Source: w.source(p), Sink: w.sink(p),
 		Limits: reel.Limits{Records: w.recordsPerStep}, Keep: w.keep, KeepRejects: w.rejects,
 		Takeover: c.takeover, UntilEmpty: c.untilEmpty, Logger: slog.New(slog.DiscardHandler),
+	}
+	if w.kfkOffset {
+		pipeline.Ledger, pipeline.KfkOffsetGroup = w.ledger.asMySQL, "job"
 	}
 	if w.rejects || c.verb == "redo" {
 		pipeline.Transform = transform{rejects: w.rejects, version: c.version()}

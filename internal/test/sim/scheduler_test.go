@@ -48,13 +48,13 @@ type world struct {
 
 // settings vary between schedules, so that each has a character of its own.
 type settings struct {
-	shared, markers, rejects bool
-	partialMarkers           bool
-	recordsPerStep           int
-	keep                     time.Duration
-	faultRate                float64
+	shared, markers, rejects  bool
+	partialMarkers, kfkOffset bool
+	recordsPerStep            int
+	keep                      time.Duration
+	faultRate                 float64
 	// The weights of the operator's commands.
-	rewinds, undos, redos int
+	rewinds, undos, redos, deletes int
 }
 
 // A postponed effect belongs to a call whose caller has had an error.
@@ -64,7 +64,7 @@ type postponed struct {
 	due    int // a turn
 }
 
-func newWorld(seed uint64, ledger *ledgerServer, counts tally) *world {
+func newWorld(seed uint64, kfkOffset bool, ledger *ledgerServer, counts tally) *world {
 	w := &world{random: rand.New(rand.NewPCG(seed, 0)), ledger: ledger, tally: counts, table: model.NewTable()}
 	w.settings = settings{
 		shared: w.chance(0.4), markers: w.chance(0.8), rejects: w.chance(0.4),
@@ -79,6 +79,9 @@ func newWorld(seed uint64, ledger *ledgerServer, counts tally) *world {
 		limit.WholeMarker = 0
 	}
 	w.log = model.NewLog(0)
+	if kfkOffset {
+		w.kfkOffset, w.shared, w.deletes, w.log.Prefix = true, false, 5, "t/"
+	}
 	w.group = &model.Group{Log: w.log}
 	w.facts = facts{settings: w.settings, source: map[string][]int64{}}
 	w.note("%+v", w.settings)
@@ -99,6 +102,9 @@ func (w *world) run() error {
 	for range pick(w, 1, 2, 3) {
 		w.addPartition()
 	}
+	if w.kfkOffset {
+		w.runJob()
+	}
 	for ; w.turn < stormTurns; w.turn++ {
 		w.stormTurn()
 		w.standStill()
@@ -106,6 +112,9 @@ func (w *world) run() error {
 	stalled := w.calm()
 	w.look(0)
 	w.facts.table, w.facts.kept = w.table.Rows(), w.ledger.rejects()
+	for _, job := range w.facts.writes[:w.facts.jobSteps] {
+		w.facts.table[job.mark.Step] = job.ids
+	}
 	return cmp.Or(w.facts.check(), stalled)
 }
 
@@ -131,7 +140,7 @@ func (w *world) stormTurn() {
 // that a schedule gets as far as the others.
 func (w *world) chooseFault(c *call) fault {
 	rate := w.faultRate
-	if !c.changes || c.name == "update heartbeat" || c.name == "update claim" || c.boundary == atAssignment {
+	if !c.changes || c.name == "update Heartbeat" || c.name == "update Claim" || c.boundary == atAssignment {
 		rate /= 6
 	}
 	if f := pick(w, faults...); w.chance(rate) && f.fits(c.boundary) {
@@ -206,10 +215,15 @@ func (w *world) standStill() {
 	}
 }
 
-// ready returns the calls that may go next. A commit in flight still holds the
-// ledger's lock: others can read what was there before it, and cannot write.
+// locked reports whether a commit in flight still holds the ledger's lock: others
+// can read what was there before it, and cannot write.
+func (w *world) locked() bool {
+	return slices.ContainsFunc(w.inFlight, func(p postponed) bool { return p.locks })
+}
+
+// ready returns the calls that may go next.
 func (w *world) ready() (ready []*call) {
-	locked := slices.ContainsFunc(w.inFlight, func(p postponed) bool { return p.locks })
+	locked := w.locked()
 	for _, c := range w.waiting {
 		if max(c.heldUntil, c.process.pausedUntil) <= w.turn && (!locked || !c.locks) {
 			ready = append(ready, c)
@@ -226,7 +240,7 @@ func (w *world) open(c *call, d delivery) {
 
 func (w *world) release(c *call, f fault) {
 	w.note("%s: %s", c, f.name)
-	if c.name == "update prune" { // the checker's last chance to see the oldest steps
+	if c.name == "update Prune" { // the checker's last chance to see the oldest steps
 		w.look(w.facts.firstOpenStep())
 	}
 	until := w.turn + 5 + w.random.IntN(50)
@@ -261,7 +275,7 @@ func (w *world) postpone(c *call, effect func() error) {
 func (w *world) land(i int) {
 	p := w.inFlight[i]
 	w.inFlight = slices.Delete(w.inFlight, i, i+1)
-	if p.name == "update prune" {
+	if p.name == "update Prune" {
 		w.look(w.facts.firstOpenStep())
 	}
 	w.note("%s arrives late: error %v", p.call, p.effect())
@@ -274,6 +288,10 @@ func (w *world) passTime() {
 
 // look shows the checker the ledger's steps from first on.
 func (w *world) look(first int64) {
+	if w.kfkOffset {
+		w.facts.seeRows(w.ledger.kfkRows())
+		first = 0 // a DELETE of all rows goes to the start step, wherever pruning has put it
+	}
 	w.facts.see(w.ledger.steps(context.Background(), first))
 }
 

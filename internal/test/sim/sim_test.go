@@ -32,11 +32,11 @@ func newServer(t *testing.T) *ledgerServer {
 }
 
 // play runs one schedule on an empty ledger.
-func play(t *testing.T, server *ledgerServer, seed uint64, counts tally) (trace []string, broken error) {
+func play(t *testing.T, server *ledgerServer, seed uint64, kfkOffset bool, counts tally) (trace []string, broken error) {
 	synctest.Test(t, func(t *testing.T) {
 		cryptotest.SetGlobalRandom(t, seed) // for the IDs of pipelines and workers
 		server.empty()
-		w := newWorld(seed, server, counts)
+		w := newWorld(seed, kfkOffset, server, counts)
 		broken = w.run()
 		counts.countOutcomes(&w.facts)
 		w.printHistory()
@@ -46,20 +46,28 @@ func play(t *testing.T, server *ledgerServer, seed uint64, counts tally) (trace 
 }
 
 func TestSchedules(t *testing.T) {
+	playSchedules(t, *schedules, false, requiredBoundaries, requiredEvents)
+}
+
+func TestKfkOffsetSchedules(t *testing.T) {
+	playSchedules(t, *schedules/5, true, requiredKfkBoundaries, requiredKfkEvents)
+}
+
+func playSchedules(t *testing.T, count uint64, kfkOffset bool, boundaries []boundary, events []string) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // one thing happens at a time, so more cores only cost
 	server, counts := newServer(t), tally{}
 	if *oneSeed != 0 {
-		trace, broken := play(t, server, *oneSeed, counts)
+		trace, broken := play(t, server, *oneSeed, kfkOffset, counts)
 		t.Log("\n" + strings.Join(trace, "\n"))
 		if broken != nil {
 			t.Fatal(broken)
 		}
 		return
 	}
-	for i := range *schedules {
+	for i := range count {
 		seed := *firstSeed + i
-		if _, broken := play(t, server, seed, counts); broken != nil {
-			t.Errorf("%v; replay: go test ./internal/test/sim -run TestSchedules -seed %d", broken, seed)
+		if _, broken := play(t, server, seed, kfkOffset, counts); broken != nil {
+			t.Errorf("%v; replay: go test ./internal/test/sim -run %s -seed %d", broken, t.Name(), seed)
 			if flag.Lookup("test.failfast").Value.String() == "true" {
 				return
 			}
@@ -68,18 +76,18 @@ func TestSchedules(t *testing.T) {
 			t.Logf("%d schedules so far", i+1)
 		}
 	}
-	t.Logf("%d schedules from seed %d:\n%s", *schedules, *firstSeed, counts)
-	if never := counts.missing(); *schedules >= usualSchedules && never != nil {
+	t.Logf("%d schedules from seed %d:\n%s", count, *firstSeed, counts)
+	if never := counts.missing(boundaries, events); *schedules >= usualSchedules && never != nil {
 		t.Errorf("these never occurred: %s", strings.Join(never, "; "))
 	}
 }
 
 func TestSeedGivesTheSameTraceTwice(t *testing.T) {
 	server := newServer(t)
-	for i := range *schedules / 20 {
-		seed := *firstSeed + i
-		first, _ := play(t, server, seed, tally{})
-		second, _ := play(t, server, seed, tally{})
+	for i := range *schedules/20 + *schedules/100 {
+		seed, kfkOffset := *firstSeed+i, i >= *schedules/20
+		first, _ := play(t, server, seed, kfkOffset, tally{})
+		second, _ := play(t, server, seed, kfkOffset, tally{})
 		if !slices.Equal(first, second) {
 			t.Fatalf("seed %d gave\n%s\nand then\n%s", seed, strings.Join(first, "\n"), strings.Join(second, "\n"))
 		}

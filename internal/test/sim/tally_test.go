@@ -27,13 +27,13 @@ func (t tally) count(row, column string) {
 // named after the function that begins the transaction.
 var requiredBoundaries = []boundary{
 	atDescribe, atRead, atAssignment, atBegin, atWrite, atPlainWrite, atResolve, atPrune, atUndo,
-	{name: "view partitions"}, {name: "view settle"},
-	{name: "update enter", changes: true}, {name: "update claim", changes: true},
-	{name: "update intend", changes: true}, {name: "update keepRejects", changes: true},
-	{name: "update conclude", changes: true}, {name: "update intendRewind", changes: true},
-	{name: "update beginRedo", changes: true}, {name: "update intendRedo", changes: true},
-	{name: "update prune", changes: true}, {name: "update heartbeat", changes: true},
-	{name: "update release", changes: true},
+	{name: "view Partitions"}, {name: "view Unsettled"},
+	{name: "update Create", changes: true}, {name: "update Claim", changes: true},
+	{name: "update Intend", changes: true}, {name: "update KeepRejects", changes: true},
+	{name: "update Finish", changes: true}, {name: "update IntendRewind", changes: true},
+	{name: "update BeginRedo", changes: true}, {name: "update IntendRedo", changes: true},
+	{name: "update Prune", changes: true}, {name: "update Heartbeat", changes: true},
+	{name: "update Release", changes: true},
 }
 
 var requiredEvents = []string{
@@ -41,6 +41,14 @@ var requiredEvents = []string{
 	"worker taken over", "standby promoted", "worker stopped", "source emptied", "rebalance", "new partition",
 	"write stopped by a tombstone", "step repeated without a marker", "partial marker read back",
 }
+
+// With kfk_offset, these are required instead.
+var (
+	requiredKfkBoundaries = []boundary{{name: "update Reconcile", changes: true}, {name: "update Finish", changes: true},
+		{name: "update Heartbeat", changes: true}, {name: "update IntendRewind", changes: true}}
+	requiredKfkEvents = []string{"rewind by a DELETE", "delete under a pending data step", "delete under a pending rewind step",
+		"undo done", "redo done", "pruning", "worker taken over", "new partition"}
+)
 
 func (t tally) countOutcomes(f *facts) {
 	when := func(happened bool, event string) {
@@ -51,6 +59,7 @@ func (t tally) countOutcomes(f *facts) {
 	for _, s := range f.steps {
 		when(s.Undo, "undo "+string(s.State))
 		when(!s.Undo && s.Kind != reel.KindStart, string(s.Kind)+" "+string(s.State))
+		when(s.Kind == reel.KindRewind && s.Target == nil, "rewind by a DELETE")
 		when(len(f.writesOf(s.Number)) > 1, "step repeated without a marker")
 	}
 	when(len(f.starts) > 0, "pruning")
@@ -65,7 +74,7 @@ func (t tally) countOutcomes(f *facts) {
 	}
 }
 
-func (t tally) missing() (never []string) {
+func (t tally) missing(requiredBoundaries []boundary, requiredEvents []string) (never []string) {
 	for _, b := range requiredBoundaries {
 		for _, f := range faults {
 			if f.fits(b) && t[b.name][f.name] == 0 {

@@ -1,0 +1,226 @@
+package reel
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/reel/reel/internal/ledger"
+)
+
+// A Verdict tells what would stop a run at its start.
+type Verdict struct {
+	// Guarantee is what a run would promise.
+	Guarantee string
+	// Unfollowable is set if the source cannot be followed. MayCopy then says
+	// whether a run with UntilEmpty could still make a first copy.
+	Unfollowable error
+	MayCopy      bool
+	// LedgerErrs are the changes that the ledger would refuse, and SinkErr is set if
+	// the sink has lost what the ledger says that it holds.
+	LedgerErrs []error
+	SinkErr    error
+}
+
+// Check judges a source and a sink, as they have described themselves, by the rules
+// of a run, and changes nothing. An end without an Identity was not reached, and is
+// not judged. The Ledger is nil if there is none yet.
+//
+// peek, if set, stands in for [Resolver.Begin]. It must create nothing.
+func (p *Pipeline) Check(ctx context.Context, source SourceInfo, sink SinkInfo, peek func(context.Context, Mark) (Mark, error)) (v Verdict) {
+	s := p.newSession(ctx)
+	s.source, s.sink = source, sink
+	s.identify()
+	refuse := func(judged bool, err error) {
+		if judged && err != nil {
+			v.LedgerErrs = append(v.LedgerErrs, err)
+		}
+	}
+	var entry ledger.Entry
+	if s.ledger != nil {
+		var err error
+		entry, err = s.ledger.Entry(ctx)
+		refuse(!errors.Is(err, ErrNotStarted), err)
+	}
+	again := entry.MayCopy(s.unfollowable())
+	v.Guarantee, v.Unfollowable, v.MayCopy = s.identity.Guarantee, cmp.Or(again, s.unfollowable()), again == nil
+	if entry.ID != "" {
+		refuse(source.Identity != "", entry.SameSource(s.identity))
+		refuse(sink.Identity != "", entry.SameSink(s.identity))
+		refuse(source.Identity != "", entry.KeptBy(s.identity))
+	}
+	if peek == nil || entry.ID != "" && entry.SameEnds(s.identity) != nil {
+		return v
+	}
+	first := Mark{Pipeline: p.Name}
+	if entry.ID != "" {
+		first.ID, first.Since = entry.ID, entry.Since()
+	}
+	newest, err := peek(ctx, first)
+	if v.SinkErr = cmp.Or(err, checkMarkVersion(newest)); v.SinkErr != nil {
+		return v
+	}
+	if err := s.checkMarker(ctx, entry, newest); newest.Step < entry.MarkerStep {
+		v.SinkErr = err
+	} else {
+		refuse(!errors.Is(err, ledger.ErrStale), err)
+	}
+	return v
+}
+
+// A Sample tells what a run would make of the source's next records.
+type Sample struct {
+	// Read is the number of records tried, and Rejects are those of them, or of the
+	// transform's results, that would be rejected.
+	Read    int64
+	Rejects []KeptReject
+	// SourceErr, TransformErr and SinkErr are failures other than rejects.
+	SourceErr, TransformErr, SinkErr error
+}
+
+// First names the first reject and its cause.
+func (s Sample) First() string {
+	r := s.Rejects[0]
+	return fmt.Sprintf("the record at %s: %s", r.Record.origin(), Reject{Field: r.Field, Cause: errors.New(r.Reason)}.reason())
+}
+
+// Sample reads about so many records from the partitions' positions, or where a new
+// pipeline begins, and tries them through the transform and a sink that is a [Trier].
+// It stores nothing, and the Ledger may be nil. It reads nothing that cannot be read
+// again, and nothing that a step may be writing, which would look like duplicates.
+func (p *Pipeline) Sample(ctx context.Context, records int) (sample Sample) {
+	s := p.newSession(ctx)
+	status := ledger.Status{}
+	if s.ledger != nil {
+		var err error
+		if status, err = s.ledger.Status(ctx); err != nil && !errors.Is(err, ErrNotStarted) {
+			return Sample{SourceErr: err}
+		}
+	}
+	busy := len(status.Pending) > 0 || slices.ContainsFunc(status.Workers, func(w ledger.Worker) bool { return w.Alive })
+	if busy || status.Entry.ID == "" && s.hook() != nil { // only the hook will know where to begin
+		return sample
+	}
+	if sample.SourceErr = s.describeSource(ctx); sample.SourceErr != nil || !s.source.Rereads || p.Limits.RangesOnly {
+		return sample
+	}
+	var read Batch
+	read.Reset(Limits{Records: min(records, p.Limits.withDefaults().Records), Bytes: p.Limits.Bytes})
+	if sample.SourceErr = s.readSample(ctx, status.Partitions, &read); sample.SourceErr != nil || len(read.Records) == 0 {
+		return sample
+	}
+	sample.Read = read.Count()
+	out, rejects, err := s.preview(ctx, new(stepRow(&read)), &read)
+	sample.Rejects, sample.TransformErr = rejects, err
+	trier, ok := p.Sink.(Trier)
+	if !ok || err != nil {
+		return sample
+	}
+	if s.Transform == nil {
+		out.drop(out.unfit())
+	}
+	if sample.SinkErr = s.describeSink(ctx); sample.SinkErr != nil {
+		return sample
+	}
+	var refused Rejects
+	if err := s.useSink(func() error { return trier.Try(ctx, out) }); !errors.As(err, &refused) {
+		sample.SinkErr = err
+	}
+	for _, r := range refused {
+		if r.Index >= 0 && r.Index < len(out.Records) {
+			sample.Rejects = append(sample.Rejects, keptReject(0, out.Records[r.Index], r))
+		}
+	}
+	return sample
+}
+
+// readSample fills b from the positions on. It need not wait for a safe end, as
+// nothing is passed for good.
+func (s *session) readSample(ctx context.Context, partitions map[string]ledger.Partition, b *Batch) (err error) {
+	from := maps.Clone(s.source.Start)
+	for name, p := range partitions {
+		if _, ok := from[name]; ok {
+			from[name] = Position(p.Position)
+		}
+	}
+	var want, ends []Range
+	for _, name := range slices.Sorted(maps.Keys(from)) {
+		want = append(want, Range{Partition: name, From: from[name]})
+	}
+	if measurer, ok := s.Source.(Measurer); ok {
+		ends, err = measurer.Measure(ctx, want)
+	} else {
+		ends, err = s.Source.Bounds(ctx)
+	}
+	if err != nil {
+		return fromSource(err)
+	}
+	want = want[:0]
+	for _, end := range ends {
+		if at, ok := from[end.Partition]; ok && end.Until != "" {
+			want = append(want, Range{Partition: end.Partition, From: at, Until: end.Until})
+		}
+	}
+	for moved := len(want) > 0; moved && err == nil && !b.Full(); {
+		moved, err = s.read(ctx, want, b)
+	}
+	return err
+}
+
+// preview returns what the transform makes of a batch that was read again, and
+// the records that the source or the transform rejects.
+func (s *session) preview(ctx context.Context, step *ledger.Step, read *Batch) (out *Batch, rejects []KeptReject, err error) {
+	read.Step = stepOf(*step)
+	note := func(found Rejects) {
+		for _, r := range found {
+			if r.Index >= 0 && r.Index < len(read.Records) {
+				rejects = append(rejects, keptReject(read.Step.Number, read.Records[r.Index], r))
+			}
+		}
+	}
+	unfit := read.unfit()
+	if note(unfit); s.Transform != nil {
+		read.drop(unfit)
+	}
+	out, err = s.transform(ctx, step, read)
+	var refused Rejects
+	if errors.As(err, &refused) {
+		note(refused)
+		err = nil
+	}
+	return out, rejects, err
+}
+
+// foreseeRejects returns what would be rejected of a step that was read again. The
+// sink is asked only if rejects are kept: otherwise one stops the run, and is not lost.
+func (s *session) foreseeRejects(ctx context.Context, step *ledger.Step, read *Batch) ([]KeptReject, error) {
+	out, kept, err := s.preview(ctx, step, read)
+	trier, ok := s.Sink.(Trier)
+	if err != nil || !ok || !s.KeepRejects {
+		return kept, err
+	}
+	out.drop(out.unfit()) // which preview has counted
+	out.Mark = s.mark(step, nil)
+	out.Mark.Replaces, out.Step.Replaced = out.Step.Number, new(out.Step.Written)
+	for {
+		err := s.useSink(func() error { return trier.Try(ctx, out) })
+		rejects, ok := errors.AsType[Rejects](err)
+		if !ok && IsPermanent(err) {
+			// It would stop the step, which loses nothing. Nor need it come: an undo
+			// removes later steps too, whose rows may refer to this one's.
+			return kept, nil
+		} else if !ok {
+			return kept, err
+		}
+		if rejects, err = out.inOrder(rejects); err != nil {
+			return kept, err
+		}
+		for _, r := range rejects {
+			kept = append(kept, keptReject(out.Step.Number, out.Records[r.Index], r))
+		}
+		out.drop(rejects)
+	}
+}

@@ -1,0 +1,97 @@
+package ledger
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"time"
+)
+
+// A Reject is a row of reel_rejects. Step is the data step that read the record.
+type Reject struct {
+	Step, Offset             int64
+	Partition, Field, Reason string
+	Time                     time.Time
+	Key, Value               []byte
+}
+
+// KeepRejects stores all of a pending step's rejects, in place of any that an
+// earlier try stored. They count only once the step is done.
+func (c *Client) KeepRejects(ctx context.Context, s *Step, rejects []Reject) error {
+	return c.update(ctx, func(tx *Tx) error {
+		stored, err := tx.step(s.Number)
+		if err != nil || stored == nil || stored.State != StatePending {
+			return orStale(err)
+		}
+		return tx.storeRejects(s, rejects)
+	})
+}
+
+func (tx *Tx) storeRejects(s *Step, rejects []Reject) error {
+	if err := tx.Exec("DELETE FROM reel_rejects WHERE pipeline = @pipeline AND step = ?", s.Number); err != nil {
+		return err
+	}
+	rows := make([][]any, len(rejects))
+	for i, r := range rejects {
+		rows[i] = list(s.Number, i, r.Step, r.Partition, r.Offset, r.Time,
+			r.Key, r.Value, r.Field, r.Reason)
+	}
+	if err := tx.Insert("reel_rejects", rejectColumns, rows); err != nil {
+		return err
+	}
+	return tx.Exec("UPDATE reel_steps SET rejected = ? WHERE pipeline = @pipeline AND step = ?", len(rejects), s.Number)
+}
+
+const rejectColumns = `step, number, data_step, partition_name, record_offset, record_time,
+	record_key, record_value, field, reason`
+
+// clearRejects marks the rejects of the data steps first to last as dealt with
+// by a later step, which has removed or replaced those steps' output.
+func (tx *Tx) clearRejects(by, first, last int64) error {
+	return tx.Exec(`UPDATE reel_rejects SET cleared_by = ?
+		WHERE pipeline = @pipeline AND data_step BETWEEN ? AND ? AND step < ? AND cleared_by IS NULL`, by, first, last, by)
+}
+
+// Rejects returns the records that the pipeline has set aside and that no redo
+// or undo has dealt with since, oldest first. The filter picks the data steps
+// that read them. It takes a transaction for each page.
+func (c *Client) Rejects(ctx context.Context, filter Filter) iter.Seq2[Reject, error] {
+	const perPage = 200
+	return func(yield func(Reject, error) bool) {
+		var step, number int64
+		for {
+			var page []Reject
+			err := c.view(ctx, func(tx *Tx) error {
+				chosen, err := tx.choose(filter)
+				if err != nil {
+					return err
+				}
+				// A redo's rejects can outlive its data step, which then is known by its number alone.
+				picked, args := "data_step BETWEEN ? AND ?", list(chosen.First, chosen.Last)
+				if chosen.condition != "" {
+					picked += " AND EXISTS (SELECT 1 FROM reel_steps WHERE pipeline = @pipeline AND step = kept.data_step" + chosen.condition + ")"
+				}
+				var r Reject
+				return tx.Each("SELECT "+rejectColumns+` FROM reel_rejects kept
+					WHERE pipeline = @pipeline AND (step = ? AND number > ? OR step > ?) AND step >= ? AND cleared_by IS NULL
+					AND 'done' = (SELECT state FROM reel_steps s WHERE s.pipeline = kept.pipeline AND s.step = kept.step)
+					AND `+picked+` ORDER BY step, number LIMIT ?`,
+					slices.Concat(list(step, number, step, step), args, chosen.args, list(perPage)),
+					list(&step, &number, &r.Step, &r.Partition, &r.Offset, &r.Time,
+						&r.Key, &r.Value, &r.Field, &r.Reason), func() { page = append(page, r) })
+			})
+			if err != nil {
+				yield(Reject{}, err)
+				return
+			}
+			for _, r := range page {
+				if !yield(r, nil) {
+					return
+				}
+			}
+			if len(page) < perPage {
+				return
+			}
+		}
+	}
+}
