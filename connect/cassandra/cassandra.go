@@ -5,7 +5,6 @@ package cassandra
 import (
 	"context"
 	"crypto/tls"
-	"fmt"
 	"time"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
@@ -152,5 +151,3 @@ func (s *Source) Close() error {
 	s.link.close()
 	return nil
 }
-
-func refuse(format string, args ...any) error { return reel.Permanent(fmt.Errorf(format, args...)) }

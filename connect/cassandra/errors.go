@@ -18,9 +18,9 @@ var lostLink = regexp.MustCompile(`(?i)time(d )?out|no response|connection|no ho
 // explain gives an error its class, and says what to do about it.
 func explain(err error) error {
 	if errors.As(err, new(*tls.CertificateVerificationError)) {
-		return refuse("%w; name the authority that signed the server's certificate in tls.ca, and a host that is on it in the URL", err)
+		return reel.Permanentf("%w; name the authority that signed the server's certificate in tls.ca, and a host that is on it in the URL", err)
 	} else if errors.As(err, new(tls.RecordHeaderError)) {
-		return refuse("%w; the server does not use TLS on this port", err)
+		return reel.Permanentf("%w; the server does not use TLS on this port", err)
 	}
 	var refusal gocql.RequestError
 	switch answered := errors.As(err, &refusal); {
@@ -31,9 +31,9 @@ func explain(err error) error {
 	}
 	switch refusal.Code() {
 	case gocql.ErrCodeCredentials:
-		return refuse("%w; check the user and the password in the URL", err)
+		return reel.Permanentf("%w; check the user and the password in the URL", err)
 	case gocql.ErrCodeUnauthorized:
-		return refuse("%w; GRANT SELECT on the table to this user", err)
+		return reel.Permanentf("%w; GRANT SELECT on the table to this user", err)
 	case gocql.ErrCodeSyntax, gocql.ErrCodeInvalid, gocql.ErrCodeConfig:
 		return reel.Permanent(err)
 	case gocql.ErrCodeUnavailable:

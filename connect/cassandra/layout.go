@@ -49,7 +49,7 @@ func (s *store) newLayout(ctx context.Context) (l *layout, err error) {
 		}
 		l.time = cells[0]
 		if c := l.column(l.time); !slices.Contains([]string{"timestamp", "timeuuid", "date", "text", "ascii", "bigint", "int"}, c.cql) {
-			return nil, refuse("time: column %s is of type %s, which holds no time", c.name, c.cql)
+			return nil, reel.Permanentf("time: column %s is of type %s, which holds no time", c.name, c.cql)
 		}
 	}
 	l.selectRows, l.selectKeys = l.selectCells(len(l.fetched)), l.selectCells(l.primaryKey)
@@ -71,7 +71,7 @@ func (l *layout) fetch(setting string, names []string, usual []int) (cells []int
 		}
 		i := slices.Index(l.fetched, column)
 		if slices.Contains(cells, i) {
-			return nil, refuse("%s: names column %s twice", setting, name)
+			return nil, reel.Permanentf("%s: names column %s twice", setting, name)
 		}
 		cells = append(cells, i)
 	}

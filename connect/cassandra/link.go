@@ -15,6 +15,7 @@ import (
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
+	"github.com/reel/reel"
 	"github.com/reel/reel/internal/blame"
 	"github.com/reel/reel/internal/format/address"
 )
@@ -88,7 +89,7 @@ func clusterAt(c Connection) (_ *gocql.ClusterConfig, keyspace string, err error
 type nobody struct{}
 
 func (nobody) Challenge([]byte) ([]byte, gocql.Authenticator, error) {
-	return nil, nil, refuse("the server needs a user and a password: write cassandra://user:password@host/keyspace")
+	return nil, nil, reel.Permanentf("the server needs a user and a password: write cassandra://user:password@host/keyspace")
 }
 
 func (nobody) Success([]byte) error { return nil }
@@ -148,7 +149,7 @@ func (l *link) connect(ctx context.Context) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.closed {
-		err = refuse("the source is closed")
+		err = reel.Permanentf("the source is closed")
 	} else if l.session == nil {
 		l.session = session
 		return nil

@@ -76,7 +76,7 @@ func (p *partition) Scan(ctx context.Context, from, until reel.Position, limit i
 				r = p.newRecorder(types)
 			}
 			if failure = r.make(row); failure != nil {
-				failure = refuse("the row %.200s of table %s: %w", p.spell(0, bound{values: keyOf(row[:p.primaryKey])}), p.name, failure)
+				failure = reel.Permanentf("the row %.200s of table %s: %w", p.spell(0, bound{values: keyOf(row[:p.primaryKey])}), p.name, failure)
 			}
 			if more = failure == nil && take(&r.record); more {
 				last, limit = append(last[:0], row[:p.primaryKey]...), limit-1

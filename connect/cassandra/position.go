@@ -64,7 +64,7 @@ func (p *partition) boundAt(position reel.Position) (b bound, _ error) {
 		b.values, fits = append(b.values, value), err == nil
 	}
 	if !fits {
-		return b, refuse("position %.200s does not fit the key (%s) of table %s: reel reset chooses another",
+		return b, reel.Permanentf("position %.200s does not fit the key (%s) of table %s: reel reset chooses another",
 			position, p.names(len(p.fixed), p.primaryKey), p.name)
 	}
 	return b, nil

@@ -116,7 +116,7 @@ func (l *layout) openPartitions(ctx context.Context, c *keyset.Contents) error {
 	for _, key := range keys {
 		p := &partition{layout: l, fixed: key, label: l.query.tableName + "/" + strings.Trim(string(l.spell(0, bound{values: key})), `"`)}
 		if len(p.label) > longestName {
-			return refuse("query: the partition's name %.60s… is longer than the limit of %d bytes", p.label, longestName)
+			return reel.Permanentf("query: the partition's name %.60s… is longer than the limit of %d bytes", p.label, longestName)
 		}
 		p.reversed = l.primaryKey > l.partitionKey && l.columns[l.partitionKey].descending != l.options.Descending
 		c.Info.Start[p.label], c.Partitions[p.label] = start, p
@@ -137,7 +137,7 @@ func (l *layout) checkCursor() error {
 		if i, err := l.find("cursor", name); err != nil {
 			return err
 		} else if i != l.partitionKey+place || i >= l.primaryKey {
-			return refuse("cursor: Cassandra orders a partition only by its clustering columns, which are (%s) in table %s: "+
+			return reel.Permanentf("cursor: Cassandra orders a partition only by its clustering columns, which are (%s) in table %s: "+
 				"name the first of them, or use a table or view that is clustered by %s", l.names(l.partitionKey, l.primaryKey), l.name, name)
 		}
 	}
@@ -146,7 +146,7 @@ func (l *layout) checkCursor() error {
 
 // partitionKeys returns every combination of the values that the query gives.
 func (l *layout) partitionKeys() ([][]cell, error) {
-	misfit := refuse("query: WHERE must fix each column of the partition key (%s) once, and no other", l.names(0, l.partitionKey))
+	misfit := reel.Permanentf("query: WHERE must fix each column of the partition key (%s) once, and no other", l.names(0, l.partitionKey))
 	if len(l.query.where) != l.partitionKey {
 		return nil, misfit
 	}
@@ -158,7 +158,7 @@ func (l *layout) partitionKeys() ([][]cell, error) {
 		} else if i >= l.partitionKey || keys[0][i] != nil {
 			return nil, misfit
 		} else if len(keys)*len(r.values) > mostPartitions {
-			return nil, refuse("query: names more partitions than the limit of %d: split it between pipelines, or read the whole table", mostPartitions)
+			return nil, reel.Permanentf("query: names more partitions than the limit of %d: split it between pipelines, or read the whole table", mostPartitions)
 		}
 		var combined [][]cell
 		for _, text := range r.values {
@@ -176,7 +176,7 @@ func (l *layout) partitionKeys() ([][]cell, error) {
 }
 
 func (l *layout) badValue(setting string, i int, text string, cause error) error {
-	return refuse("%s: %.60q is no value of column %s (%s): %w", setting, text, l.columns[i].name, l.columns[i].cql, cause)
+	return reel.Permanentf("%s: %.60q is no value of column %s (%s): %w", setting, text, l.columns[i].name, l.columns[i].cql, cause)
 }
 
 // start returns the position at which a new pipeline begins in each partition.
@@ -185,7 +185,7 @@ func (l *layout) start() (reel.Position, error) {
 	if len(texts) == 0 {
 		return "", nil
 	} else if len(texts) > l.primaryKey-l.partitionKey {
-		return "", refuse("%s: has more values than there are clustering columns (%s)", setting, l.names(l.partitionKey, l.primaryKey))
+		return "", reel.Permanentf("%s: has more values than there are clustering columns (%s)", setting, l.names(l.partitionKey, l.primaryKey))
 	}
 	b := bound{before: setting == "start"}
 	for place, text := range texts {

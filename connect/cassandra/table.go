@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
+
+	"github.com/reel/reel"
 )
 
 // A table is what the server's schema says of a table or a materialized view.
@@ -69,13 +71,13 @@ func (s *store) noSuchTable(ctx context.Context) error {
 	if err != nil {
 		return err
 	} else if len(rows) == 0 {
-		return refuse("keyspace %q does not exist, or has no table %q, nor any other", q.keyspace, q.tableName)
+		return reel.Permanentf("keyspace %q does not exist, or has no table %q, nor any other", q.keyspace, q.tableName)
 	}
 	var names []string
 	for _, row := range rows {
 		names = append(names, string(row[0]))
 	}
-	return refuse("keyspace %s has no table %q (a name with capitals needs double quotes); its tables include %s",
+	return reel.Permanentf("keyspace %s has no table %q (a name with capitals needs double quotes); its tables include %s",
 		q.keyspace, q.tableName, strings.Join(names, ", "))
 }
 
@@ -86,7 +88,7 @@ func (t *table) find(setting, name string) (int, error) {
 		i = slices.IndexFunc(t.columns, func(c column) bool { return strings.EqualFold(c.name, name) })
 	}
 	if i < 0 {
-		return 0, refuse("%s: table %s has no column %q; it has %s", setting, t.name, name, t.names(0, len(t.columns)))
+		return 0, reel.Permanentf("%s: table %s has no column %q; it has %s", setting, t.name, name, t.names(0, len(t.columns)))
 	}
 	return i, nil
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/reel/reel"
 	"github.com/reel/reel/internal/blame"
 	"github.com/reel/reel/internal/format/address"
 	"github.com/reel/reel/internal/retry"
@@ -110,7 +111,7 @@ func (c *client) stream(ctx context.Context, path string, body object, read func
 	if body != nil {
 		method = http.MethodPost
 		if text, err = json.Marshal(body, json.Deterministic(true)); err != nil {
-			return refuse("cannot write the request: %w", err)
+			return reel.Permanentf("cannot write the request: %w", err)
 		}
 	}
 	for try := range busyBackoff.Tries(ctx) {
@@ -129,7 +130,7 @@ func (c *client) send(ctx context.Context, method, path string, body []byte, rea
 	defer stop()
 	request, err := http.NewRequestWithContext(ctx, method, c.base+path, bytes.NewReader(body))
 	if err != nil {
-		return refuse("cannot write the request: %w", err)
+		return reel.Permanentf("cannot write the request: %w", err)
 	}
 	request.Header = c.header.Clone()
 	request.Header["Idempotency-Key"] = nil // is not sent; has net/http try again if a kept connection was closed

@@ -22,18 +22,16 @@ import (
 
 var errSilent = errors.New("the server has sent nothing")
 
-func refuse(format string, args ...any) error { return reel.Permanent(fmt.Errorf(format, args...)) }
-
 // unreached explains a request that got no reply.
 func (c *client) unreached(err error) error {
 	alert, _ := errors.AsType[*net.OpError](err)
 	switch {
 	case errors.As(err, new(*tls.CertificateVerificationError)):
-		return refuse("%s: %w: name the authority that signed the certificate in tls.ca, and use a host name that it lists", c.base, err)
+		return reel.Permanentf("%s: %w: name the authority that signed the certificate in tls.ca, and use a host name that it lists", c.base, err)
 	case errors.As(err, new(tls.RecordHeaderError)):
-		return refuse("%s does not speak TLS: remove the setting tls, or check the port", c.base)
+		return reel.Permanentf("%s does not speak TLS: remove the setting tls, or check the port", c.base)
 	case alert != nil && alert.Op == "remote error" && strings.Contains(alert.Error(), "certificate"): // crypto/tls exports no type for alerts
-		return refuse("%s: %w: set tls.cert and tls.key to a certificate that the server accepts", c.base, err)
+		return reel.Permanentf("%s: %w: set tls.cert and tls.key to a certificate that the server accepts", c.base, err)
 	case errors.Is(err, io.EOF) && strings.HasPrefix(c.base, "http:"):
 		return fmt.Errorf("%s hung up without a reply: if it expects HTTPS, set tls", c.base)
 	case errors.Is(err, errSilent), os.IsTimeout(err):
@@ -45,7 +43,7 @@ func (c *client) unreached(err error) error {
 // unreadable makes a reply that is not the expected JSON permanent, unless it was cut short.
 func unreadable(err error) error {
 	if !errors.Is(err, io.ErrUnexpectedEOF) && (errors.As(err, new(*jsontext.SyntacticError)) || errors.As(err, new(*json.SemanticError))) {
-		return refuse("the reply is not the JSON of Elasticsearch or OpenSearch: check the URL, and that no document has comments in its source (%w)", err)
+		return reel.Permanentf("the reply is not the JSON of Elasticsearch or OpenSearch: check the URL, and that no document has comments in its source (%w)", err)
 	}
 	return err
 }
@@ -114,15 +112,15 @@ func failureOf(response *http.Response) error {
 		e.status == http.StatusForbidden && e.cause.Type == "" && strings.Contains(strings.ToLower(response.Status+string(body)), "throttl")
 	switch {
 	case e.status == http.StatusUnauthorized:
-		return refuse("%w: check the user and password in the URL, or api_key", e)
+		return reel.Permanentf("%w: check the user and password in the URL, or api_key", e)
 	case e.denies():
-		return refuse("%w: grant the privileges read and view_index_metadata on the index", e)
+		return reel.Permanentf("%w: grant the privileges read and view_index_metadata on the index", e)
 	case e.status == http.StatusInternalServerError && e.cause.Type != "" && !passing.Match(body), e.status == http.StatusNotImplemented:
 		return reel.Unknown(e)
 	case e.status >= 500, e.throttled, e.status == http.StatusRequestTimeout, e.status == http.StatusConflict:
 		return e
 	case e.cause.Type == "":
-		return refuse("%w, and not as Elasticsearch or OpenSearch would: check the URL and the setting tls", e)
+		return reel.Permanentf("%w, and not as Elasticsearch or OpenSearch would: check the URL and the setting tls", e)
 	case e.status == http.StatusNotFound, e.status == http.StatusForbidden: // a shard has moved, or an index is blocked or gone: see index.explain
 		return reel.Unknown(e)
 	}
@@ -169,7 +167,7 @@ func (c *coverage) check() error {
 	const partial = "the reply is partial: "
 	switch shards := c.Shards; {
 	case shards == nil:
-		return refuse("the reply is not that of a search: check the URL")
+		return reel.Permanentf("the reply is not that of a search: check the URL")
 	case c.TimedOut:
 		return errors.New(partial + "the search timed out on the server")
 	case len(shards.Failures) > 0:

@@ -72,7 +72,7 @@ func (r *hitReader) read(in io.Reader, next func() (bool, error)) error {
 	})
 	switch {
 	case r.room.N == 0:
-		return refuse("a document is larger than %s: leave it out with filter", limit.Size(limit.Piece))
+		return reel.Permanentf("a document is larger than %s: leave it out with filter", limit.Size(limit.Piece))
 	case err != nil:
 		return unreadable(err)
 	}
@@ -87,7 +87,7 @@ func (r *hitReader) within(open, end jsontext.Kind, each func() error) error {
 	} else if err != nil {
 		return err
 	} else if token.Kind() != open {
-		return refuse("the reply is not that of a search: check the URL")
+		return reel.Permanentf("the reply is not that of a search: check the URL")
 	}
 	for r.decoder.PeekKind() != end {
 		if err := each(); err != nil {
@@ -130,7 +130,7 @@ func (r *hitReader) readHit(h *hit) error {
 		return err
 	})
 	if err == nil && len(h.values) != len(r.fields) {
-		return refuse("%v came with %d sort values, not %d", h, len(h.values), len(r.fields))
+		return reel.Permanentf("%v came with %d sort values, not %d", h, len(h.values), len(r.fields))
 	}
 	return err
 }

@@ -72,7 +72,7 @@ func (x *index) search(ctx context.Context, request object, read func(io.Reader)
 func (x *index) explain(err error) error {
 	e, ok := errors.AsType[*serverError](err)
 	if ok && e.cause.Type == "index_not_found_exception" && (slices.Contains(strings.Split(x.name, ","), e.cause.Index) || strings.HasPrefix(x.name, "<")) {
-		return refuse("there is no index %q: check the setting index, or end it with * to wait for one", e.cause.Index)
+		return reel.Permanentf("there is no index %q: check the setting index, or end it with * to wait for one", e.cause.Index)
 	}
 	return err
 }
@@ -188,11 +188,11 @@ func (x *index) newLabels(now time.Time) (*input.Labels, error) {
 // fill gives a record its value, and the key and time that the options choose.
 func (x *index) fill(r *reel.Record, o *order, h *hit, labels *input.Labels) error {
 	if len(h.source) == 0 {
-		return refuse("%v has no _source, as its mapping disables that: there is nothing to read", h)
+		return reel.Permanentf("%v has no _source, as its mapping disables that: there is nothing to read", h)
 	}
 	if bytes.IndexByte(h.source, '\n') >= 0 || bytes.IndexByte(h.source, '\r') >= 0 {
 		if err := h.source.Compact(); err != nil {
-			return refuse("%v: %w", h, err)
+			return reel.Permanentf("%v: %w", h, err)
 		}
 	}
 	r.Value = withoutInferences(h.source)
@@ -202,7 +202,7 @@ func (x *index) fill(r *reel.Record, o *order, h *hit, labels *input.Labels) err
 		r.Time, labels.Time = o.fields[i].time(h.values[i]), ""
 	}
 	if err := labels.Apply(r); err != nil {
-		return refuse("%v: %w", h, err)
+		return reel.Permanentf("%v: %w", h, err)
 	}
 	return nil
 }

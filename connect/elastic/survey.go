@@ -68,13 +68,13 @@ func (x *index) start(o *order) (reel.Position, error) {
 	if len(texts) == 0 {
 		return "", nil
 	} else if o == nil {
-		return "", refuse("%s: needs the type of the cursor, for which %s has no mapping yet: create the index first", setting, x.name)
+		return "", reel.Permanentf("%s: needs the type of the cursor, for which %s has no mapping yet: create the index first", setting, x.name)
 	}
 	p := place{edge: edgeOf(keyset.Mark(setting))}
 	for i, text := range texts {
 		v, err := o.fields[i].given(text, cmp.Or(x.options.Timezone, time.UTC))
 		if err != nil {
-			return "", refuse("%s: %q does not suit %q, which is a %s: %w", setting, text, o.fields[i].name, o.fields[i].kind, err)
+			return "", reel.Permanentf("%s: %q does not suit %q, which is a %s: %w", setting, text, o.fields[i].name, o.fields[i].kind, err)
 		}
 		p.values = append(p.values, v)
 	}
@@ -113,7 +113,7 @@ func (x *index) survey(ctx context.Context) (*order, error) {
 		if unmapped < 0 {
 			return x.orderBy(found)
 		} else if counted {
-			return nil, refuse("cursor: %s has documents, but no field %q in its mapping: name a field that it has", x.name, x.options.Cursor[unmapped])
+			return nil, reel.Permanentf("cursor: %s has documents, but no field %q in its mapping: name a field that it has", x.name, x.options.Cursor[unmapped])
 		}
 		if documents, err := x.count(ctx, x.filter); documents == 0 || err != nil {
 			return nil, err
@@ -131,14 +131,14 @@ func (x *index) orderBy(found mappings) (*order, error) {
 				indices := found[name][kind].Indices
 				kinds[i] += " in " + strings.Join(indices[:min(len(indices), 3)], ", ")
 			}
-			return nil, refuse("cursor: %q has types that do not sort together (%s): narrow index to those of one type, or reindex the others",
+			return nil, reel.Permanentf("cursor: %q has types that do not sort together (%s): narrow index to those of one type, or reindex the others",
 				name, strings.Join(kinds, "; "))
 		case kind == "text":
-			return nil, refuse("cursor: %q is text, which cannot be sorted: name a date, a number or a keyword, such as %q if the mapping has it", name, name+".keyword")
+			return nil, reel.Permanentf("cursor: %q is text, which cannot be sorted: name a date, a number or a keyword, such as %q if the mapping has it", name, name+".keyword")
 		case !slices.Contains(cursorKinds, kind):
-			return nil, refuse("cursor: %q is of type %s: name a field of one of the types %s", name, kind, strings.Join(cursorKinds, ", "))
+			return nil, reel.Permanentf("cursor: %q is of type %s: name a field of one of the types %s", name, kind, strings.Join(cursorKinds, ", "))
 		case !found[name][kind].Sortable:
-			return nil, refuse("cursor: %q cannot be sorted, as its mapping has doc_values: false: name another field, or reindex", name)
+			return nil, reel.Permanentf("cursor: %q cannot be sorted, as its mapping has doc_values: false: name another field, or reindex", name)
 		}
 		o.fields = append(o.fields, field{name, kinds[0]})
 	}

@@ -52,7 +52,7 @@ func (w *walk) run(ctx context.Context, at []value, wanted int) error {
 		case bearable < int(w.window.Load()):
 			return fmt.Errorf("the server lacks the memory to give a document of each shard of %s at once", w.name)
 		default:
-			return refuse("index.max_result_window is %d, which is too small to tell documents apart: "+
+			return reel.Permanentf("index.max_result_window is %d, which is too small to tell documents apart: "+
 				"raise it above the number of shards in %s", size, w.name)
 		}
 	}

@@ -69,7 +69,7 @@ func (c *collection) checkSame(ctx context.Context) error {
 	case err != nil:
 		return err
 	case now.hidden != c.entry.hidden && now.kind != "":
-		return refuse("the user may no longer list %s: grant the role read on its database again", c)
+		return reel.Permanentf("the user may no longer list %s: grant the role read on its database again", c)
 	case now != c.entry:
 		return fmt.Errorf("%w: %s was dropped or replaced, so its %w; `reel reset` accepts a new one", reel.ErrChanged, c, reel.ErrRecordsGone)
 	}
@@ -122,7 +122,7 @@ func (c *collection) checkFields(ctx context.Context) error {
 			if doc, err := c.findOne(ctx, where(field, where("$exists", true)), options.FindOne()); err != nil {
 				return err
 			} else if doc == nil {
-				return refuse("%s: no document of %s has the field %q: the first has %s", setting.name, c, field, listOf(pathsOf(bsoncore.Document(sample), "")))
+				return reel.Permanentf("%s: no document of %s has the field %q: the first has %s", setting.name, c, field, listOf(pathsOf(bsoncore.Document(sample), "")))
 			}
 		}
 	}

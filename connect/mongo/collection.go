@@ -64,7 +64,7 @@ func (c *collection) Scan(ctx context.Context, from, until reel.Position, limit 
 	}
 	if len(start.values) > 0 && len(end.values) > 0 {
 		if was, is := kindOf(start.values[0]), kindOf(end.values[0]); was != is && (is < was) != c.order.descending {
-			return "", refuse("the position %s is of type %s, and cursor %q now ends in the type %s, all of which sorts before that: "+
+			return "", reel.Permanentf("the position %s is of type %s, and cursor %q now ends in the type %s, all of which sorts before that: "+
 				"mend the documents, or go back with `reel rewind --to-earliest`", from, was, c.order.fields[0], is)
 		}
 	}
@@ -120,7 +120,7 @@ func (c *collection) checkAlone(ctx context.Context, values []value) error {
 		return err
 	}
 	position, err := c.order.position(place{values: values})
-	return cmp.Or(err, refuse("several documents of %s are at the position %s, as its _id is not unique: add a field that tells them apart to cursor", c, position))
+	return cmp.Or(err, reel.Permanentf("several documents of %s are at the position %s, as its _id is not unique: add a field that tells them apart to cursor", c, position))
 }
 
 // count counts the documents that match, up to most unless that is 0.

@@ -31,7 +31,7 @@ func (c *collection) describe(ctx context.Context) (info reel.SourceInfo, err er
 		return info, err
 	}
 	if setting, values := keyset.Beginning(keyset.Options(c.options.CursorOptions)); len(values) > 0 && e.stray != nil {
-		return info, refuse("%s: cursor %q has mixed types, such as %s and %s, and one value would pass over whole types: "+
+		return info, reel.Permanentf("%s: cursor %q has mixed types, such as %s and %s, and one value would pass over whole types: "+
 			"give them one type, or put the condition in filter", setting, c.order.fields[0], kindOf(e.stray[0]), kindOf(e.last[0]))
 	}
 	start, err := c.beginning(e.last)

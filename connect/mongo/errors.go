@@ -80,13 +80,13 @@ func (c *collection) explain(err error) error {
 	}
 	switch refusal, code := refusalOf(err), codeOf(err); {
 	case code == codeAuthenticationFailed, code == codeMechanismUnavailable:
-		return refuse("MongoDB refused the login (%s): check the user and password in the URL, and that authSource= names the user's database, which is often admin", refusal.Message)
+		return reel.Permanentf("MongoDB refused the login (%s): check the user and password in the URL, and that authSource= names the user's database, which is often admin", refusal.Message)
 	case code == codeUnauthorized && refusal.Code == codeAtlas:
-		return refuse("not authorized to read %s (%s): in Atlas, give the user the role read on database %q", c, refusal.Message, c.documents.Database().Name())
+		return reel.Permanentf("not authorized to read %s (%s): in Atlas, give the user the role read on database %q", c, refusal.Message, c.documents.Database().Name())
 	case code == codeUnauthorized:
-		return refuse("not authorized to read %s: put a user in the URL, and run db.grantRolesToUser(USER, [{role: \"read\", db: %q}])", c, c.documents.Database().Name())
+		return reel.Permanentf("not authorized to read %s: put a user in the URL, and run db.grantRolesToUser(USER, [{role: \"read\", db: %q}])", c, c.documents.Database().Name())
 	case slices.Contains(badQuery, refusal.Name), strings.HasPrefix(refusal.Name, "Location"):
-		return refuse("MongoDB refuses to read %s: %w; check filter and cursor", c, err)
+		return reel.Permanentf("MongoDB refuses to read %s: %w; check filter and cursor", c, err)
 	case isOutage(err):
 		return err
 	}
@@ -98,7 +98,7 @@ func explainSelection(err topology.ServerSelectionError) error {
 	var causes []string
 	for _, server := range err.Desc.Servers {
 		if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](server.LastError); ok {
-			return refuse("MongoDB at %s: %w; name the server's certificate authority with tlsCAFile= in the URL", server.Addr, untrusted)
+			return reel.Permanentf("MongoDB at %s: %w; name the server's certificate authority with tlsCAFile= in the URL", server.Addr, untrusted)
 		} else if reel.IsPermanent(server.LastError) {
 			return server.LastError
 		} else if server.LastError != nil {

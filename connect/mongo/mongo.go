@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -139,5 +138,3 @@ func (s *store) Open(ctx context.Context) (*keyset.Contents, error) {
 			"set lag to longer than that takes, plus the difference between the writers' clocks and this machine's",
 	}, nil
 }
-
-func refuse(format string, args ...any) error { return reel.Permanent(fmt.Errorf(format, args...)) }

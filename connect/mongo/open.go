@@ -103,7 +103,7 @@ func isRemote(server string) bool {
 }
 
 func exposure(server string) error {
-	return refuse("this authMechanism would send the password or token to %s in clear: add tls=true to the URL, or tls=false to allow that", server)
+	return reel.Permanentf("this authMechanism would send the password or token to %s in clear: add tls=true to the URL, or tls=false to allow that", server)
 }
 
 // A localDialer keeps a login from the remote members that a local server names.
@@ -120,14 +120,14 @@ func (d localDialer) DialContext(ctx context.Context, network, server string) (n
 func (c *connection) explain(err error) error {
 	switch {
 	case errors.Is(err, connstring.ErrInvalidOption):
-		return refuse("the driver refuses the value of a parameter in the URL: compare them with MongoDB's connection string options")
+		return reel.Permanentf("the driver refuses the value of a parameter in the URL: compare them with MongoDB's connection string options")
 	case !errors.Is(err, connstring.ErrInvalidConnString):
 		return reel.Permanent(err)
 	case strings.HasPrefix(c.url, connstring.SchemeMongoDBSRV):
 		return errors.New("found no servers for the mongodb+srv URL: it needs one host name without a port, for which DNS answers with SRV records, " +
 			"and a percent-encoded password")
 	}
-	return refuse("the driver refuses the URL: check its hosts and ports, and percent-encode the password (: as %%3A)")
+	return reel.Permanentf("the driver refuses the URL: check its hosts and ports, and percent-encode the password (: as %%3A)")
 }
 
 func (c *connection) options() *options.ClientOptions {

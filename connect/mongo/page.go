@@ -41,7 +41,7 @@ func (p *page) offer(doc []byte) (err error) {
 		return err
 	}
 	if err := p.fillRecord(doc); err != nil {
-		return refuse("%s: %w; mend it, or leave it out with filter", nameOf(doc), err)
+		return reel.Permanentf("%s: %w; mend it, or leave it out with filter", nameOf(doc), err)
 	}
 	if p.declined = !p.take(&p.record); !p.declined {
 		p.taken++
@@ -75,7 +75,7 @@ func (o order) valuesOf(values []value, doc []byte) ([]value, error) {
 	for _, field := range o.fields {
 		v := lookUp(doc, field)
 		if isUnsortable(v) {
-			return nil, refuse("%s has a value of type %s at cursor %q, which gives it no one place in the order: "+
+			return nil, reel.Permanentf("%s has a value of type %s at cursor %q, which gives it no one place in the order: "+
 				"mend it, leave it out with filter, or choose another cursor", nameOf(doc), v.Type, field)
 		}
 		values = append(values, v)

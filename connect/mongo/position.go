@@ -35,7 +35,7 @@ func (o order) position(p place) (reel.Position, error) {
 	for i, v := range p.values {
 		text, err := spell(v)
 		if err != nil {
-			return "", reel.Permanent(fmt.Errorf("cursor %q has the value %s, which no position can hold: %w; mend it, or leave it out with filter", o.fields[i], v, err))
+			return "", reel.Permanentf("cursor %q has the value %s, which no position can hold: %w; mend it, or leave it out with filter", o.fields[i], v, err)
 		}
 		e.Values = append(e.Values, []byte(text))
 	}

@@ -32,7 +32,7 @@ func (s *store) beginning(sample []value) (reel.Position, error) {
 			err = errors.New("documents are not read by such a value")
 		}
 		if err != nil {
-			return "", refuse("%s: %q does not suit cursor %q, of type %s: %w", setting, text, s.order.fields[i], kindOf(like), err)
+			return "", reel.Permanentf("%s: %q does not suit cursor %q, of type %s: %w", setting, text, s.order.fields[i], kindOf(like), err)
 		}
 		p.values = append(p.values, v)
 	}

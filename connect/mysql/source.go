@@ -137,5 +137,5 @@ func readCell(room []byte, _ int, v driver.Value) ([]byte, error) {
 	case float64:
 		return jsontext.AppendFloat(room, v, 64), nil
 	}
-	return nil, reel.Permanent(fmt.Errorf("the driver gave a value of type %T", v))
+	return nil, reel.Permanentf("the driver gave a value of type %T", v)
 }

@@ -59,7 +59,7 @@ func (q *query) describe(ctx context.Context) (*layout, error) {
 	l, named := &layout{query: q, columns: columns, time: -1}, map[string]bool{}
 	for _, c := range columns {
 		if named[strings.ToLower(c.Name)] {
-			return nil, refuse("query: has two columns named %q: leave one out, or rename it with AS", c.Name)
+			return nil, reel.Permanentf("query: has two columns named %q: leave one out, or rename it with AS", c.Name)
 		}
 		named[strings.ToLower(c.Name)] = true
 	}
@@ -80,7 +80,7 @@ func (q *query) describe(ctx context.Context) (*layout, error) {
 		return nil, err
 	}
 	if l.time = found[0]; !slices.Contains(timeTypes, columns[l.time].Type) {
-		return nil, refuse("time: column %q is of type %s, which holds no time: choose another", columns[l.time].Name, columns[l.time].Native)
+		return nil, reel.Permanentf("time: column %q is of type %s, which holds no time: choose another", columns[l.time].Name, columns[l.time].Native)
 	}
 	return l, nil
 }
@@ -90,9 +90,9 @@ func (l *layout) find(setting string, names ...string) (places []int, _ error) {
 	for _, name := range names {
 		i := slices.IndexFunc(l.columns, func(c reel.Column) bool { return strings.EqualFold(c.Name, name) })
 		if i < 0 {
-			return nil, refuse("%s: the query has no column %q; it has %.1000s", setting, name, strings.Join(columnNames(l.columns), ", "))
+			return nil, reel.Permanentf("%s: the query has no column %q; it has %.1000s", setting, name, strings.Join(columnNames(l.columns), ", "))
 		} else if slices.Contains(places, i) {
-			return nil, refuse("%s: names column %q twice", setting, name)
+			return nil, reel.Permanentf("%s: names column %q twice", setting, name)
 		}
 		places = append(places, i)
 	}

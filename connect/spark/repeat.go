@@ -40,7 +40,7 @@ func (w wholeResult) Each(ctx context.Context, keep func(*reel.Record) error) ([
 	err = w.session.Query(ctx, sparkconn.SQL(w.enclosed()).Select(quoted(l.columns)...), func(row *sparkconn.Row) error {
 		number++
 		if err := r.make(row); err != nil {
-			return refuse("row %d: %w", number, err)
+			return reel.Permanentf("row %d: %w", number, err)
 		}
 		return keep(&r.record)
 	})

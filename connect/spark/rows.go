@@ -33,7 +33,7 @@ func newRows(l *layout) (*rows, error) {
 		c := r.column(place)
 		k, ok := kindOf(c)
 		if !ok {
-			return nil, refuse("cursor: column %q is of type %s: choose a number, a time or a text, or make one in the query", c.Name, c.Native)
+			return nil, reel.Permanentf("cursor: column %q is of type %s: choose a number, a time or a text, or make one in the query", c.Name, c.Native)
 		}
 		r.kinds = append(r.kinds, k)
 	}
@@ -65,7 +65,7 @@ func (r *rows) Scan(ctx context.Context, from, until reel.Position, limit int, t
 		if offered, err = appendArray(offered[:0], row, r.cursor); err != nil {
 			return err
 		} else if err := recorder.make(row); err != nil {
-			return refuse("the row with the cursor %.200s: %w", offered, err)
+			return reel.Permanentf("the row with the cursor %.200s: %w", offered, err)
 		} else if !take(&recorder.record) {
 			return sparkconn.ErrStop
 		}

@@ -82,7 +82,7 @@ func (s *cursorSource) Locate(ctx context.Context, ranges []reel.Range, tasks in
 		reading.Predicates = []string{"1 = 0"}
 		return reading, nil
 	} else if len(ranges) > 1 || ranges[0].Partition != partitionName {
-		return reading, refuse("the source has the one partition %q, and was asked for %v", partitionName, ranges)
+		return reading, reel.Permanentf("the source has the one partition %q, and was asked for %v", partitionName, ranges)
 	}
 	if s.rows.Load() == nil {
 		if _, err := s.Open(ctx); err != nil {

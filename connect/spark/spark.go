@@ -3,7 +3,6 @@ package spark
 
 import (
 	"crypto/tls"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -102,5 +101,3 @@ func (o SourceOptions) check() error {
 	}
 	return keyset.Check(keyset.Options(o.CursorOptions))
 }
-
-func refuse(format string, args ...any) error { return reel.Permanent(fmt.Errorf(format, args...)) }

@@ -74,7 +74,7 @@ func readRows(ctx context.Context, conn *sql.Conn, s *sqlsource.Statement, visit
 			blobs[i] = append(append(blobs[i][:0], blobCell), v...)
 			return blobs[i], nil
 		}
-		return nil, reel.Permanent(fmt.Errorf("the driver gave a value of type %T: open the pool without _inttotime", v))
+		return nil, reel.Permanentf("the driver gave a value of type %T: open the pool without _inttotime", v)
 	}
 	return conn.Raw(func(raw any) error {
 		rows, err := sqlsource.DriverRows(ctx, raw, s)

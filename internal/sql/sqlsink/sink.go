@@ -105,7 +105,7 @@ func (s *sink) describe(t *Target, source reel.SourceInfo) (reel.SinkInfo, error
 	for _, from := range source.Columns {
 		c, known := t.match([]byte(from.Name))
 		if !known && !t.ignoresUnknown && !t.needsColumn(from.Name) {
-			return info, reel.Permanent(fmt.Errorf("the source has a column %q: %w", from.Name, t.noColumn(from.Name)))
+			return info, reel.Permanentf("the source has a column %q: %w", from.Name, t.noColumn(from.Name))
 		}
 		if i := slices.IndexFunc(t.counters, func(counter Counter) bool { return counter.Column == c && counter.Denied != nil }); i >= 0 {
 			return info, reel.Permanent(t.counters[i].Denied)
@@ -127,7 +127,7 @@ func (s *sink) describe(t *Target, source reel.SourceInfo) (reel.SinkInfo, error
 			info.Setup = append(info.Setup, s.addStatement(t, c))
 		}
 	case s.options.NewFields != ignoreFields && len(columns) > 0:
-		return info, reel.Permanent(fmt.Errorf("the source has a column %q: %w", columns[0].Name, t.lacking))
+		return info, reel.Permanentf("the source has a column %q: %w", columns[0].Name, t.lacking)
 	}
 	return info, nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
-	"fmt"
 	"io"
 
 	"github.com/reel/reel"
@@ -26,7 +25,7 @@ func DriverRows(ctx context.Context, conn any, s *Statement) (driver.Rows, error
 
 // WrongDriver is the error for a pool that another driver serves.
 func WrongDriver(conn any) error {
-	return reel.Permanent(fmt.Errorf("the pool's connections are of type %T: open it with this connector's driver", conn))
+	return reel.Permanentf("the pool's connections are of type %T: open it with this connector's driver", conn)
 }
 
 // VisitRows calls visit with the cells of each row. A cell is what text returns

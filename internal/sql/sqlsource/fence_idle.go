@@ -42,7 +42,7 @@ func (p *plan) awaitIdle(ctx context.Context, r rows, from, until reel.Position)
 		case (p.lag != nil || p.gap != nil) && now.Sub(began) >= p.Margin: // nothing is promised of slower statements
 			return false, nil
 		case crowded >= crowdedLimit:
-			return false, refuse("statements on it keep overlapping, and this user cannot tell whether one of them is about to write below the bound: "+
+			return false, reel.Permanentf("statements on it keep overlapping, and this user cannot tell whether one of them is about to write below the bound: "+
 				"%s, or set lag to longer than a statement that writes can take (0s accepts the risk)", p.Sight)
 		}
 		if err := w.pause(ctx, fmt.Sprintf("a moment when no statement runs on %s", r.table.Label())); err != nil {

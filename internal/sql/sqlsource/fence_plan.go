@@ -48,7 +48,7 @@ func (s *source) makePlan(ctx context.Context, r rows) (*plan, error) {
 		if err != nil {
 			return nil, fmt.Errorf("tables: %w", err)
 		} else if table.View {
-			return nil, refuse("tables: %q is a view: name the tables behind it", name)
+			return nil, reel.Permanentf("tables: %q is a view: name the tables behind it", name)
 		}
 		subject.Named = append(subject.Named, table)
 	}
@@ -134,7 +134,7 @@ func (s *source) describeFence(ctx context.Context, r rows, info *reel.SourceInf
 	info.Warnings = slices.Concat(info.Warnings, p.Warnings, p.cursorWarnings())
 	if len(s.options.Cursor) == 0 && !p.seesUpdates() {
 		key := r.lead().Name
-		info.MissesUpdates = refuse("the sink upserts, but the cursor is the primary key %q, which an update does not move, so the sink would keep old rows: "+
+		info.MissesUpdates = reel.Permanentf("the sink upserts, but the cursor is the primary key %q, which an update does not move, so the sink would keep old rows: "+
 			"set cursor to a column that each update raises, or to %s if rows never change", key, key)
 		info.Warnings = append(info.Warnings, fmt.Sprintf("the cursor is the primary key %q, which follows inserts only: "+
 			"for updates, set cursor to a column that each update raises", key))

@@ -52,7 +52,7 @@ func newLayout(d *Dialect, t *sqldb.Table, q *query, o Options) (*layout, error)
 		c := &t.Columns[i]
 		label, err := schema.AppendString([]byte{opening}, c.Name)
 		if err != nil {
-			return nil, refuse("%s, name of column %q: %w", t.Label(), c.Name, err)
+			return nil, reel.Permanentf("%s, name of column %q: %w", t.Label(), c.Name, err)
 		}
 		l.fields = append(l.fields, d.Field(c, "t."+d.Quote(c.Name), o))
 		l.labels = append(l.labels, append(label, ':'))
@@ -66,11 +66,11 @@ func newLayout(d *Dialect, t *sqldb.Table, q *query, o Options) (*layout, error)
 	if l.repeat {
 		l.cursor = nil
 	} else if len(l.cursor) == 0 {
-		return nil, refuse("table %q has no primary key: set cursor to a column that rises, such as an id or a time", t)
+		return nil, reel.Permanentf("table %q has no primary key: set cursor to a column that rises, such as an id or a time", t)
 	}
 	for _, i := range l.cursor {
 		if l.fields[i].Order == "" {
-			return nil, refuse("cursor: column %q is of type %s, which has no order: choose another", t.Columns[i].Name, t.Columns[i].Declared)
+			return nil, reel.Permanentf("cursor: column %q is of type %s, which has no order: choose another", t.Columns[i].Name, t.Columns[i].Declared)
 		}
 	}
 	l.distinct = len(t.PrimaryKey) > 0 || slices.ContainsFunc(t.UniqueKeys, func(key []string) bool {
@@ -100,7 +100,7 @@ func (l *layout) setTime(name string) error {
 	}
 	l.time = found[0]
 	if c := l.table.Columns[l.time]; !isTime(c.Type) && c.Type != reel.TypeText && c.Declared != "" {
-		return refuse("time: column %q is of type %s: choose a date or a timestamp", c.Name, c.Declared)
+		return reel.Permanentf("time: column %q is of type %s: choose a date or a timestamp", c.Name, c.Declared)
 	}
 	return nil
 }
@@ -173,7 +173,7 @@ func (l *layout) info() reel.SourceInfo {
 	lead := l.lead()
 	isKey := len(l.table.PrimaryKey) > 0 && l.table.PrimaryKey[0] == lead.Name
 	if mayRise := isTime(lead.Type) || isNumber(lead.Type) || lead.Declared == ""; !mayRise && (isKey || lead.Base == "uuid") {
-		info.Unfollowable = refuse("column %q (%s) does not rise with each new row, so following it would miss rows: "+
+		info.Unfollowable = reel.Permanentf("column %q (%s) does not rise with each new row, so following it would miss rows: "+
 			"set cursor to an id or a time that does, or copy the table once with --until-empty", lead.Name, lead.Declared)
 	}
 	return info
@@ -185,8 +185,4 @@ func isTime(t reel.ColumnType) bool {
 
 func isNumber(t reel.ColumnType) bool {
 	return t == reel.TypeInteger || t == reel.TypeDecimal || t == reel.TypeFloat
-}
-
-func refuse(format string, args ...any) error {
-	return reel.Permanent(fmt.Errorf(format, args...))
 }

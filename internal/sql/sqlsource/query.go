@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reel/reel"
 	"github.com/reel/reel/internal/sql/sqldb"
 )
 
@@ -146,10 +147,10 @@ func (q *query) describe(ctx context.Context, d *Dialect, conn *sql.Conn) (*sqld
 
 // Writes is the error for a statement that its read-only transaction stopped.
 func Writes(cause error) error {
-	return refuse("%w: a source only reads, so remove the call that writes", cause)
+	return reel.Permanentf("%w: a source only reads, so remove the call that writes", cause)
 }
 
 // RepeatedColumn is the error for a query that has two columns of one name.
 func RepeatedColumn(name string) error {
-	return refuse("it has more than one column named %q: list its columns, and give each its own name with AS", name)
+	return reel.Permanentf("it has more than one column named %q: list its columns, and give each its own name with AS", name)
 }

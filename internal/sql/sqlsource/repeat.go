@@ -49,7 +49,7 @@ func (w wholeResult) Each(ctx context.Context, keep func(*reel.Record) error) ([
 			number++
 			record, err := recorder.make(cells)
 			if err != nil {
-				return refuse("row %d, %w: correct the row and run again", number, err)
+				return reel.Permanentf("row %d, %w: correct the row and run again", number, err)
 			}
 			return keep(record)
 		})

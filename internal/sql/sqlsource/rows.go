@@ -48,7 +48,7 @@ func (r rows) Scan(ctx context.Context, from, until reel.Position, limit int, ta
 		}
 		record, err := recorder.make(cells)
 		if err != nil {
-			return refuse("row %s, %w: correct the row and run again", r.nameRow(s, cells), err)
+			return reel.Permanentf("row %s, %w: correct the row and run again", r.nameRow(s, cells), err)
 		}
 		if isOver = !take(record); !isOver {
 			s.copyCursor(last, cells)

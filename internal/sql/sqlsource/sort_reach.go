@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math/bits"
 
+	"github.com/reel/reel"
 	"github.com/reel/reel/internal/limit"
 )
 
@@ -26,7 +27,7 @@ func (r rows) ordered(ctx context.Context, s *selection, visit func([][]byte) er
 	return r.query(ctx, &s.Statement, func(cells [][]byte) error {
 		for place, cell := range s.places {
 			if size := len(cells[cell]); size > longestSorted {
-				return refuse("cursor %q has a value of %d bytes, and the server sorts by at most %s: choose another cursor",
+				return reel.Permanentf("cursor %q has a value of %d bytes, and the server sorts by at most %s: choose another cursor",
 					r.cursorNames()[place], size, limit.Size(longestSorted))
 			} else if size > reach {
 				r.sortReach.Store(1 << bits.Len(uint(size-1)))

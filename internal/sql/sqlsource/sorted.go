@@ -45,7 +45,7 @@ func Sort(ctx context.Context, src reel.Source, column string) (*Sorted, error) 
 		return nil, err
 	}
 	if lead := r.table.Columns[by[0]]; r.fields[by[0]].Order == "" {
-		return nil, refuse("time: column %q is of type %s, which has no order: choose another", lead.Name, lead.Declared)
+		return nil, reel.Permanentf("time: column %q is of type %s, which has no order: choose another", lead.Name, lead.Declared)
 	}
 	order := []string{r.fields[by[0]].Order}
 	if lead := r.table.Columns[by[0]]; lead.Nullable || lead.Unchecked {

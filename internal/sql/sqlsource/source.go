@@ -186,7 +186,7 @@ func (s *source) Read(ctx context.Context, want []reel.Range, b *reel.Batch) ([]
 
 func (l *layout) checkPartition(ranges []reel.Range) error {
 	if len(ranges) != 1 || ranges[0].Partition != l.table.Name {
-		return refuse("the source has the one partition %q, and was asked for %v", l.table.Name, ranges)
+		return reel.Permanentf("the source has the one partition %q, and was asked for %v", l.table.Name, ranges)
 	}
 	return nil
 }

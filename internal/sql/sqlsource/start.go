@@ -27,7 +27,7 @@ func (r rows) start(ctx context.Context, o Options) (position reel.Position, set
 	}
 	setting = name + ": " + strings.Join(texts, ", ")
 	if len(texts) > len(r.cursor) {
-		return "", "", refuse("%s has %d values, and the cursor is only %s: give at most one for each", name, len(texts), strings.Join(r.cursorNames(), ", "))
+		return "", "", reel.Permanentf("%s has %d values, and the cursor is only %s: give at most one for each", name, len(texts), strings.Join(r.cursorNames(), ", "))
 	}
 	samples := make([][]byte, len(r.cursor))
 	if r.dialect.TimesAsText {
@@ -42,7 +42,7 @@ func (r rows) start(ctx context.Context, o Options) (position reel.Position, set
 	for place, text := range texts {
 		c := &r.table.Columns[r.cursor[place]]
 		if values[place], err = r.startValue(c, text, samples[place]); err != nil {
-			return "", "", refuse("%s: %q does not fit cursor %q (%s): %w", name, text, c.Name, c.Declared, err)
+			return "", "", reel.Permanentf("%s: %q does not fit cursor %q (%s): %w", name, text, c.Name, c.Declared, err)
 		}
 	}
 	if position = r.join(values); name == "start" {

@@ -94,7 +94,7 @@ func (l *layout) where(s *Statement, sp span) (string, error) {
 		}
 		condition, err := l.compare(s, end.operator, end.position)
 		if err != nil {
-			return "", refuse("position %s does not fit cursor %s: %w", end.position, strings.Join(l.cursorNames(), ", "), err)
+			return "", reel.Permanentf("position %s does not fit cursor %s: %w", end.position, strings.Join(l.cursorNames(), ", "), err)
 		}
 		conditions = append(conditions, condition)
 	}
@@ -157,7 +157,7 @@ func (l *layout) position(cells [][]byte) (_ reel.Position, err error) {
 	values := make([][]byte, len(l.cursor))
 	for place, i := range l.cursor {
 		if values[place], err = l.fields[i].Position(nil, cells[place]); err != nil {
-			return "", refuse("cursor %q: %w", l.columns[i].Name, err)
+			return "", reel.Permanentf("cursor %q: %w", l.columns[i].Name, err)
 		}
 	}
 	return l.join(values), nil
