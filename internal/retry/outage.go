@@ -69,7 +69,7 @@ func (o *Outage) Retry(ctx context.Context, attempt func() error) error {
 		case o.outlasts(class):
 			return fmt.Errorf("%w, and that has lasted %s: %w", ErrGaveUp, o.Patience, err)
 		}
-		if err := pause.For(ctx, o.Failed(err)); err != nil {
+		if err := pause.For(ctx, o.failed(err)); err != nil {
 			return err
 		}
 	}
@@ -91,8 +91,8 @@ func (o *Outage) outlasts(class Class) bool {
 	return false
 }
 
-// Failed notes a failure, and returns how long to pause.
-func (o *Outage) Failed(err error) time.Duration {
+// failed notes a failure, and returns how long to pause.
+func (o *Outage) failed(err error) time.Duration {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.failures++; o.failures == 1 {
