@@ -67,9 +67,9 @@ func readManual(t *testing.T) manual {
 				m.pages[name] = read()
 			}
 		case path.Ext(name) != ".go":
-		case dir == "internal/test/example":
+		case strings.HasPrefix(name, "internal/test/example/"):
 			m.examples[name] = read()
-		case isInternal(name):
+		case isInternal(name) || path.Base(dir) == "settings": // only the command imports a connector's settings
 		case !strings.HasSuffix(name, "_test.go"):
 			m.public = append(m.public, path.Join(module, dir))
 		case strings.Contains(read(), "\nfunc Example"):
