@@ -1,14 +1,23 @@
 package sim
 
 import (
+	"encoding/json"
+	"errors"
 	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/cryptotest"
 	"testing/synctest"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // usualSchedules are enough for every required fault and event to occur.
@@ -18,6 +27,7 @@ var (
 	schedules = flag.Uint64("schedules", usualSchedules, "how many schedules to run")
 	firstSeed = flag.Uint64("first", 1, "the seed of the first schedule")
 	oneSeed   = flag.Uint64("seed", 0, "run only this schedule, and print its trace")
+	tallyFile = flag.String("tally", "", "run just that many schedules in this process, and write their tally to this file")
 )
 
 func newServer(t *testing.T) *ledgerServer {
@@ -54,31 +64,90 @@ func TestKfkOffsetSchedules(t *testing.T) {
 }
 
 func playSchedules(t *testing.T, count uint64, kfkOffset bool, boundaries []boundary, events []string) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // one thing happens at a time, so more cores only cost
-	server, counts := newServer(t), tally{}
-	if *oneSeed != 0 {
-		trace, broken := play(t, server, *oneSeed, kfkOffset, counts)
+	counts := tally{}
+	switch {
+	case *oneSeed != 0:
+		trace, broken := play(t, newServer(t), *oneSeed, kfkOffset, counts)
 		t.Log("\n" + strings.Join(trace, "\n"))
 		if broken != nil {
 			t.Fatal(broken)
 		}
 		return
-	}
-	for i := range count {
-		seed := *firstSeed + i
-		if _, broken := play(t, server, seed, kfkOffset, counts); broken != nil {
-			t.Errorf("%v; replay: go test ./internal/test/sim -run %s -seed %d", broken, t.Name(), seed)
-			if flag.Lookup("test.failfast").Value.String() == "true" {
-				return
-			}
-		}
-		if (i+1)%10_000 == 0 {
-			t.Logf("%d schedules so far", i+1)
-		}
+	case *tallyFile != "":
+		playInTurn(t, *schedules, kfkOffset, counts)
+		text, err := json.Marshal(counts)
+		must(errors.Join(err, os.WriteFile(*tallyFile, text, 0o600)))
+		return
+	case failFast():
+		playInTurn(t, count, kfkOffset, counts)
+	default:
+		playInProcesses(t, count, counts)
 	}
 	t.Logf("%d schedules from seed %d:\n%s", count, *firstSeed, counts)
 	if never := counts.missing(boundaries, events); *schedules >= usualSchedules && never != nil {
 		t.Errorf("these never occurred: %s", strings.Join(never, "; "))
+	}
+}
+
+func failFast() bool { return flag.Lookup("test.failfast").Value.String() == "true" }
+
+func playInTurn(t *testing.T, count uint64, kfkOffset bool, counts tally) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // one thing happens at a time, so more cores only cost
+	server := newServer(t)
+	for i := range count {
+		seed := *firstSeed + i
+		if _, broken := play(t, server, seed, kfkOffset, counts); broken != nil {
+			t.Errorf("%v; replay: go test ./internal/test/sim -run %s -seed %d", broken, t.Name(), seed)
+			if failFast() {
+				t.FailNow()
+			}
+		}
+	}
+}
+
+// playInProcesses shares the seeds among copies of this test, one for each core. Goroutines
+// would not do, as a schedule seeds the random numbers of its whole process.
+func playInProcesses(t *testing.T, count uint64, counts tally) {
+	const share = 200
+	var (
+		copies errgroup.Group
+		mu     sync.Mutex
+	)
+	copies.SetLimit(runtime.GOMAXPROCS(0))
+	dir := t.TempDir()
+	for begun := uint64(0); begun < count; begun += share {
+		if begun > 0 && begun%10_000 == 0 {
+			t.Logf("%d schedules so far", begun)
+		}
+		copies.Go(func() error {
+			path := filepath.Join(dir, fmt.Sprint(begun))
+			output, err := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$", "-tally="+path,
+				fmt.Sprint("-first=", *firstSeed+begun), fmt.Sprint("-schedules=", min(share, count-begun))).CombinedOutput()
+			if err != nil {
+				t.Errorf("%v:\n%s", err, output)
+			}
+			var theirs tally
+			text, err := os.ReadFile(path)
+			err = errors.Join(err, json.Unmarshal(text, &theirs))
+			mu.Lock()
+			defer mu.Unlock()
+			counts.add(theirs)
+			return err
+		})
+	}
+	if err := copies.Wait(); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (t tally) add(other tally) {
+	for row, columns := range other {
+		if t[row] == nil {
+			t[row] = map[string]int{}
+		}
+		for column, n := range columns {
+			t[row][column] += n
+		}
 	}
 }
 
