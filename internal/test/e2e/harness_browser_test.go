@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -19,7 +20,22 @@ import (
 
 var screenshots = flag.String("screenshots", "", "a folder in which the browser tests save what they see")
 
-// A browser is a headless Chromium. Its test fails if a script throws or breaks the page's security policy.
+// chromium starts the one process that all tests share. TestMain ends it with quitChromium.
+var chromium = sync.OnceValues(func() (context.Context, error) {
+	// The defaults turn background networking and sync off, and the sandbox only for root.
+	ctx, quit := chromedp.NewExecAllocator(context.Background(), slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
+		chromedp.ExecPath("chromium"), chromedp.DisableGPU, chromedp.WSURLReadTimeout(patience),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("hide-scrollbars", true),
+	})...)
+	quitChromium = quit
+	ctx, _ = chromedp.NewContext(ctx)
+	return ctx, chromedp.Do(ctx)
+})
+
+var quitChromium = func() {}
+
+// A browser is a window of a headless Chromium, with a profile of its own. Its test
+// fails if a script throws or breaks the page's security policy.
 type browser struct {
 	t   *testing.T
 	ctx context.Context
@@ -27,16 +43,12 @@ type browser struct {
 
 func newBrowser(t *testing.T) *browser {
 	t.Helper()
-	program := testenv.Program(t, "chromium")
-	ctx, cancel := context.WithTimeout(context.Background(), 2*patience)
+	testenv.Program(t, "chromium")
+	ctx, err := chromium()
+	must(t, err)
+	ctx, cancel := context.WithTimeout(ctx, 2*patience)
 	t.Cleanup(cancel)
-	// The defaults turn background networking and sync off, and the sandbox only for root.
-	ctx, quit := chromedp.NewExecAllocator(ctx, slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
-		chromedp.ExecPath(program), chromedp.DisableGPU, chromedp.WSURLReadTimeout(patience),
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("hide-scrollbars", true),
-	})...)
-	t.Cleanup(quit)
-	ctx, closeTab := chromedp.NewContext(ctx)
+	ctx, closeTab := chromedp.NewContext(ctx, chromedp.WithNewBrowserContext())
 	b := &browser{t, ctx}
 	b.resize(1280, 900)
 	messages, heard := chromedp.Console(ctx), make(chan struct{})

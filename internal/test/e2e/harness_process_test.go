@@ -43,6 +43,7 @@ func buildAndRun(m *testing.M) (int, error) {
 	if err := build.Run(); err != nil {
 		return 0, err
 	}
+	defer func() { quitChromium() }()
 	return m.Run(), nil
 }
 
