@@ -72,19 +72,7 @@ func (c *crew) splitAmong(workers ...*process) {
 // freezeInStep stops a worker while a step of its own is pending.
 func (c *crew) freezeInStep(worker *process) {
 	c.t.Helper()
-	inStep := func() bool { return c.count("reel_steps", "state = 'pending' AND "+names("worker", worker)) > 0 }
-	worker.until("a freeze in the middle of a step", func() bool {
-		if !inStep() {
-			return false
-		}
-		worker.signal(syscall.SIGSTOP)
-		time.Sleep(20 * time.Millisecond) // what it has already sent takes effect
-		if inStep() {
-			return true
-		}
-		worker.signal(syscall.SIGCONT)
-		return false
-	})
+	c.freezeWhile(worker, func() bool { return c.count("reel_steps", "state = 'pending' AND "+names("worker", worker)) > 0 })
 }
 
 // groupOffsets adds up the offsets of the pipeline's consumer group.

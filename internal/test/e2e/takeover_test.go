@@ -5,11 +5,30 @@ package e2e
 import (
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/test/testenv"
 )
+
+// freezeWhile stops a worker at a moment when a condition holds in its ledger, on PostgreSQL.
+func (p *pipeline) freezeWhile(worker *process, holds func() bool) {
+	p.t.Helper()
+	worker.until("a freeze in the middle of a step", func() bool {
+		if !holds() {
+			return false
+		}
+		worker.signal(syscall.SIGSTOP)
+		worker.until("what it has already sent to take effect", func() bool {
+			return len(p.ledger.column(`SELECT pid FROM pg_stat_activity WHERE datname = current_database()
+				AND pid <> pg_backend_pid() AND state = 'active' AND wait_event_type IS DISTINCT FROM 'Lock'`)) == 0
+		})
+		if holds() {
+			return true
+		}
+		worker.signal(syscall.SIGCONT)
+		return false
+	})
+}
 
 func TestFrozenWorker(t *testing.T) {
 	t.Parallel()
@@ -40,15 +59,7 @@ func TestFrozenWorker(t *testing.T) {
 			})
 			old := p.start("run")
 			p.reaches(old, 1)
-			old.until("a freeze in the middle of a step", func() bool {
-				old.signal(syscall.SIGSTOP)
-				time.Sleep(20 * time.Millisecond) // what it has already sent takes effect
-				if p.recordsIn(reel.StatePending) > 0 {
-					return true
-				}
-				old.signal(syscall.SIGCONT)
-				return false
-			})
+			p.freezeWhile(old, func() bool { return p.recordsIn(reel.StatePending) > 0 })
 
 			successor := p.start("run", "--takeover")
 			p.reaches(successor, rows)
