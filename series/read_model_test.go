@@ -47,7 +47,10 @@ func readModel(partitions [][]readEntry, q Query) (ids []int) {
 func TestReadAgainstModel(t *testing.T) {
 	readOnEachBroker(t, func(t *testing.T, broker string) {
 		for seed := range uint64(8) {
-			t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) { readAgainstModel(t, broker, rand.New(rand.NewPCG(seed, 0))) })
+			t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
+				t.Parallel()
+				readAgainstModel(t, broker, rand.New(rand.NewPCG(seed, 0)))
+			})
 		}
 	})
 }

@@ -22,8 +22,8 @@ var faultSeeds = flag.Uint64("fault-seeds", 4, "how many seeds TestAnyFaultsEndW
 func TestAnyFaultsEndWithTheInput(t *testing.T) {
 	t.Parallel()
 	for seed := range *faultSeeds {
-		t.Run(fmt.Sprint("fake/", seed), func(t *testing.T) { newStorm(fakeRig(t), seed).run() })
-		t.Run(fmt.Sprint("real/", seed), func(t *testing.T) { newStorm(newRig(t, testenv.Kafka(t)), 1000+seed).run() })
+		t.Run(fmt.Sprint("fake/", seed), func(t *testing.T) { t.Parallel(); newStorm(fakeRig(t), seed).run() })
+		t.Run(fmt.Sprint("real/", seed), func(t *testing.T) { t.Parallel(); newStorm(newRig(t, testenv.Kafka(t)), 1000+seed).run() })
 	}
 }
 

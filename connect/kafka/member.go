@@ -29,6 +29,8 @@ type member struct {
 	cluster *kafkaconn.Client
 	group   string
 	topics  []string
+	// outwait is how long members of another pipeline are given to time out.
+	outwait time.Duration
 
 	joining    sync.Mutex // held to join or leave, which wait for the callbacks that take mu
 	client     *kgo.Client
@@ -56,7 +58,7 @@ type assignment struct {
 
 func newMember(cluster *kafkaconn.Client, group string, topics []string) *member {
 	return &member{
-		cluster: cluster, group: group, topics: topics,
+		cluster: cluster, group: group, topics: topics, outwait: sessionTimeout + time.Second,
 		changed: make(chan struct{}), latest: assignment{end: func() {}}, taken: context.Background(),
 	}
 }
@@ -186,7 +188,7 @@ func (m *member) assignment(ctx context.Context, pipelineID string, after int64)
 		case settled && !asked:
 			client.ForceRebalance()
 			asked = true
-		case errors.Is(failure, kerr.InconsistentGroupProtocol) && time.Since(began) < sessionTimeout+time.Second:
+		case errors.Is(failure, kerr.InconsistentGroupProtocol) && time.Since(began) < m.outwait:
 			// The members in the way may be dead ones that have yet to time out.
 		case failure != nil:
 			return 0, nil, m.explain(ctx, failure)

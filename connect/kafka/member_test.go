@@ -156,7 +156,11 @@ func TestAnotherPipelineIsTurnedAway(t *testing.T) {
 		t.Parallel()
 		topic := b.topic(2)
 		ours := b.sharer(topic)
-		_, _, err := b.source(topic, SourceOptions{Group: topic, Shared: true}).Assignment(t.Context(), "theirs", 0)
+		stranger := b.source(topic, SourceOptions{Group: topic, Shared: true})
+		if b.fake { // on the real broker, it keeps trying for its full time
+			stranger.member.outwait = time.Second
+		}
+		_, _, err := stranger.Assignment(t.Context(), "theirs", 0)
 		wantError(t, err, true, "group "+topic+" is in use by another pipeline")
 		before := ours.assignment
 		if ours.take(0); ours.assignment != before {
