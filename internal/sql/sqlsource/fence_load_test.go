@@ -20,8 +20,8 @@ import (
 // A version is one state of a row of the events table.
 type version struct{ ID, V int64 }
 
-// write makes transactions until stop is set. Writers 0 to 2 commit in two phases.
-func (d *database) write(writer int, stop *atomic.Bool) error {
+// write makes transactions until none is left. Writers 0 to 2 commit in two phases.
+func (d *database) write(writer int, left *atomic.Int64) error {
 	ctx, random := context.WithoutCancel(d.Context()), rand.New(rand.NewPCG(4, uint64(writer)))
 	conn, err := d.admin.Conn(ctx)
 	if err != nil {
@@ -34,7 +34,7 @@ func (d *database) write(writer int, stop *atomic.Bool) error {
 		}
 	}
 	pause := func(most time.Duration) { time.Sleep(time.Duration(random.Int64N(int64(most)))) }
-	for n := 0; err == nil && !stop.Load(); n++ {
+	for n := 0; err == nil && left.Add(-1) >= 0; n++ {
 		begin, prepare, commit, rollback := "BEGIN", "DO 0", "COMMIT", "ROLLBACK"
 		switch xid := "'" + testenv.Name(d) + "'"; {
 		case writer < 3 && d.isMySQL():
@@ -125,11 +125,13 @@ func TestTwelveWriters(t *testing.T) {
 					}
 				}
 			}
-			var stopWriting, stopWatching atomic.Bool
+			var left atomic.Int64
+			left.Store(2800) // transactions
+			var stopWatching atomic.Bool
 			var writing, watching sync.WaitGroup
 			for writer := range 12 {
 				writing.Go(func() {
-					if err := d.write(writer, &stopWriting); err != nil {
+					if err := d.write(writer, &left); err != nil {
 						t.Error(err)
 					}
 				})
@@ -141,14 +143,12 @@ func TestTwelveWriters(t *testing.T) {
 						if err != nil {
 							t.Error(w.name, err)
 							return
-						} else if moved && !stopWriting.Load() {
+						} else if moved && left.Load() > 0 {
 							w.liveSteps++
 						}
 					}
 				})
 			}
-			time.Sleep(7 * time.Second) // the length of the load
-			stopWriting.Store(true)
 			writing.Wait()
 			stopWatching.Store(true)
 			watching.Wait()
