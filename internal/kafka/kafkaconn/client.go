@@ -175,11 +175,11 @@ func mechanism(name string, user *url.Userinfo) (sasl.Mechanism, error) {
 	return login, nil
 }
 
-var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]{1,249}$`)
+var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
 
 // CheckTopicName refuses a name that no broker would take.
 func CheckTopicName(name string) error {
-	if !topicName.MatchString(name) || name == "." || name == ".." {
+	if !topicName.MatchString(name) || len(name) > 249 || name == "." || name == ".." {
 		return fmt.Errorf("%q is not a topic's name: use up to 249 letters, digits, dots, underscores and hyphens", name)
 	}
 	return nil
