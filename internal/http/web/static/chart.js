@@ -166,7 +166,7 @@ export class Chart {
 function describe(label, line, from, to) {
   const buckets = line.between(from, to).map(([, bucket]) => bucket);
   const lags = [...line.lags()].filter(([start]) => from <= start && start <= to).map(([, lag]) => lag);
-  const lag = `lag up to ${length(Math.max(0, ...lags))}`;
+  const lag = `up to ${length(Math.max(0, ...lags))} behind`;
   if (buckets.length === 0) return `${label}: no steps · ${lag}`;
   const sum = (/** @type {"count" | "written" | "rejected" | "rewinds" | "redos"} */ figure) => buckets.reduce((total, b) => total + b[figure], 0);
   return [

@@ -33,7 +33,7 @@ export class Drawing {
     return [
       ...this.#axis(),
       ...this.#lane(RECORDS, `Records per ${length(line.width)}`, roughly(records)),
-      ...this.#lane(LAG, "Lag", length(lag)),
+      ...this.#lane(LAG, "Behind", length(lag)),
       ...this.#lane(REJECTS, "Rejects", roughly(rejects)),
       ...this.#bars(RECORDS, "read", of("count"), records),
       ...this.#bars(RECORDS, "written", of("written"), records),

@@ -51,7 +51,7 @@ export function showHeading(p) {
   tell(byId("ends"), ledger && `${ledger.source} → ${ledger.sink}`);
   tell(byId("guarantee"), ledger && `Guarantee: ${ledger.guarantee}`);
   byId("reason").className = `notice ${p.state}`;
-  tell(byId("reason"), why(p) ?? (ledger?.lag_problem && `The lag is unknown: ${ledger.lag_problem}`));
+  tell(byId("reason"), why(p) ?? (ledger?.lag_problem && `The backlog is unknown: ${ledger.lag_problem}`));
   byId("outdated").hidden = !p.outdated;
   const figures = ledger && {
     "Behind": behind(ledger),
