@@ -79,7 +79,7 @@ func (l *layout) replacement(old *sample, c comparison, now lineage, turnedUp bo
 	case now.Reissues && c.lastMayBeAnother():
 		return &contradiction{
 			replaced: true, doubtful: true,
-			sign:   fmt.Sprintf("the last row that was read, at or just before %s, may have become another row", old.Until),
+			sign: fmt.Sprintf("the last row that was read, at or just before %s, may have become another row", old.Until),
 			advice: "it seems that " + l.reissue() + "; " + fetchAgain(old.From) +
 				"; --undo also removes the deleted row from the sink, and so needs --accept-loss" + orAlways,
 		}
