@@ -95,9 +95,15 @@ func (b broker) recreate(topic string) {
 	admin := b.admin()
 	_, err := admin.DeleteTopic(b.Context(), topic)
 	must(b, err)
+	var created kadm.CreateTopicResponse
 	testenv.Eventually(b, "the topic's creation", func() bool {
-		_, err := admin.CreateTopic(b.Context(), 1, 1, nil, topic)
+		created, err = admin.CreateTopic(b.Context(), 1, 1, nil, topic)
 		return err == nil
+	})
+	// The controller answers first. Until the broker follows, it serves the old topic.
+	testenv.Eventually(b, "the broker to know the new topic", func() bool {
+		topics, err := b.admin().ListTopics(b.Context(), topic) // a new client, which has no cache
+		return err == nil && topics[topic].ID == created.ID
 	})
 }
 
