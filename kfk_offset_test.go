@@ -191,6 +191,21 @@ func TestDeleteCannotGoToAStepThatAnUnfinishedUndoRemoves(t *testing.T) {
 	}
 }
 
+func TestDeleteOfAllRowsCannotGoToAnUndoneStartStep(t *testing.T) {
+	onEachOffsetTable(t, func(r *rig) {
+		r.drain(r.replacing())
+		must(r, second(r.replacing().Rewind(r.Context(), reel.ToStep(2).WithUndo())))
+		r.exec("UPDATE reel_steps SET committed_at = '2021-01-01' WHERE step = 3")
+		pruner := r.replacing()
+		pruner.Keep, pruner.Sink = time.Hour, tapped{r.table, func(*reel.Batch, func() error) error { return reel.Permanentf("stopped") }}
+		refused(r, r.drainErr(pruner), nil, "stopped")
+		equal(r, r.history(), "3 start, 4 data, 5 rewind, 6 data aborted")
+		r.exec("DELETE FROM kfk_offset")
+		r.drain(r.replacing())
+		r.holds(6, 7, 8)
+	})
+}
+
 func TestKeepCrossesAGapInStepNumbers(t *testing.T) {
 	onEachOffsetTable(t, func(r *rig) {
 		r.exec("UPDATE kfk_offset SET step = step + 6000")

@@ -30,8 +30,14 @@ type Step struct {
 
 // The kinds and the states of a step, as they are stored.
 const (
-	KindStart, KindData, KindRewind, KindRedo = "start", "data", "rewind", "redo"
-	StatePending, StateDone, StateAborted     = "pending", "done", "aborted"
+	KindStart  = "start"
+	KindData   = "data"
+	KindRewind = "rewind"
+	KindRedo   = "redo"
+
+	StatePending = "pending"
+	StateDone    = "done"
+	StateAborted = "aborted"
 )
 
 const (

@@ -54,7 +54,7 @@ var rules = []rule{
 	{
 		name: "kfk-pending-undo", file: "internal/ledger/kfkoffset/kfkoffset.go",
 		code: "if pending[i].Undo {", without: "if false {",
-		pkg: simulation, test: "TestKfkOffsetSchedules", says: "records are lost",
+		pkg: simulation, test: "TestKfkOffsetSchedules", says: brokenPromise,
 	},
 	{
 		name: "model-tombstone", file: "internal/test/model/table.go",
