@@ -3,13 +3,11 @@
 package cassandra
 
 import (
-	"context"
 	"crypto/tls"
 	"time"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
 
-	"github.com/reel/reel"
 	"github.com/reel/reel/internal/blame"
 	"github.com/reel/reel/internal/cursor/keyset"
 )
@@ -61,11 +59,15 @@ type SourceOptions struct {
 	CursorOptions
 }
 
-// A Source reads one table. It is a [reel.Source] and a [reel.Measurer].
+// A Source reads one table. It is a [reel.Source], a [reel.Measurer] and a [reel.Witnesser].
+// Once the table's columns have changed, Read returns [reel.ErrPartitionsChanged]
+// until the next Describe. Measure gives no count of rows, as Cassandra has no cheap one.
 type Source struct {
-	paged reel.Source
-	link  *link
+	paged
+	link *link
 }
+
+type paged = keyset.Source
 
 // NewSource checks the options and does not connect.
 func NewSource(c Connection, o SourceOptions) (*Source, error) {
@@ -122,28 +124,6 @@ func (o SourceOptions) checkWholeTable() error {
 	}
 	return blame.Setting(setting, "Cassandra orders rows only within a partition: name the partitions in a query, "+
 		"as in SELECT * FROM events WHERE sensor IN (1, 2), or remove %s to read the whole table once", setting)
-}
-
-// Describe implements [reel.Source].
-func (s *Source) Describe(ctx context.Context) (reel.SourceInfo, error) { return s.paged.Describe(ctx) }
-
-// Bounds implements [reel.Source].
-func (s *Source) Bounds(ctx context.Context) ([]reel.Range, error) { return s.paged.Bounds(ctx) }
-
-// Read implements [reel.Source]. Once the table's columns have changed, it returns
-// [reel.ErrPartitionsChanged] until the next Describe.
-func (s *Source) Read(ctx context.Context, want []reel.Range, b *reel.Batch) ([]reel.Range, error) {
-	return s.paged.Read(ctx, want, b)
-}
-
-// Measure implements [reel.Measurer]. Cassandra has no cheap count of rows.
-func (s *Source) Measure(ctx context.Context, ranges []reel.Range) ([]reel.Range, error) {
-	return s.paged.(reel.Measurer).Measure(ctx, ranges)
-}
-
-// Witness implements [reel.Witnesser].
-func (s *Source) Witness(ctx context.Context, partition string, at reel.Position) (string, error) {
-	return s.paged.(reel.Witnesser).Witness(ctx, partition, at)
 }
 
 // Close ends the connections that the source has made.

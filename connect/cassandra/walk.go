@@ -27,8 +27,11 @@ type walk struct {
 // columns before first. Bounds have values from the first key column on, or none
 // if that side is open. It returns whether to go on.
 func (w walk) level(ctx context.Context, first int, fixed statement, lo, hi bound) (more bool, err error) {
-	if first == w.primaryKey {
-		return w.unlessBehind(fixed, lo)
+	if first == w.primaryKey { // the one row of a partition that has no clustering columns
+		if len(lo.values) > 0 {
+			return true, nil
+		}
+		return w.visit(fixed)
 	}
 	end, after, before := w.levelAt(first)
 	edge := func(b bound, operator string) statement {
@@ -44,7 +47,7 @@ func (w walk) level(ctx context.Context, first int, fixed statement, lo, hi boun
 		low = edge(lo, after+"=")
 	}
 	if hiInside && len(lo.values) > 0 {
-		same := loInside && sameCells(lo.values[first:end], hi.values[first:end])
+		same := loInside && compareKeys(lo.values[first:end], hi.values[first:end]) == 0
 		// A row between two values proves their order. Different bytes can be
 		// equal too, as 1.0 and 1.00 are, or two keys with one token.
 		trials := []statement{fixed.and(low, high)}
@@ -74,14 +77,6 @@ func (w walk) level(ctx context.Context, first int, fixed statement, lo, hi boun
 		return false, err
 	}
 	return w.group(ctx, first, end, fixed, hi, bound{}, hi)
-}
-
-// unlessBehind visits the one row of a partition that has no clustering columns.
-func (w walk) unlessBehind(fixed statement, lo bound) (bool, error) {
-	if len(lo.values) > 0 {
-		return true, nil
-	}
-	return w.visit(fixed)
 }
 
 // levelAt returns where the level that starts at a column ends, and the
@@ -157,8 +152,4 @@ func compareKeys(a, b []cell) int {
 		return bytes.Compare(a[0], b[0])
 	}
 	return slices.CompareFunc(a, b, func(x, y cell) int { return cmp.Or(len(x)-len(y), bytes.Compare(x, y)) })
-}
-
-func sameCells(a, b []cell) bool {
-	return slices.EqualFunc(a, b, func(x, y cell) bool { return bytes.Equal(x, y) })
 }

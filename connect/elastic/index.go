@@ -137,12 +137,13 @@ func (x *index) Scan(ctx context.Context, from, until reel.Position, limit int, 
 		record reel.Record
 		now    = time.Now()
 	)
-	labels, err := x.newLabels(now)
-	if err != nil {
-		return "", err
+	labels := new(input.Labels)
+	labels.Times, _ = input.NewTimes("", cmp.Or(x.options.Timezone, time.UTC), now) // only a format can be wrong
+	if !slices.Contains(x.options.Key, "_id") {
+		labels.Key = x.options.Key
 	}
 	queries := []object{x.filter, x.placed, o.around(first, last)}
-	if first != nil && first.edge != 0 {
+	if first != nil && first.edge != "" {
 		queries = append(queries, o.beyond(first))
 	} else if first != nil {
 		at = first.values
@@ -175,14 +176,6 @@ func (o *order) compareHit(h *hit, p *place) int {
 		return o.compare(h.place(), p)
 	}
 	return o.compare(&place{values: h.values}, p)
-}
-
-func (x *index) newLabels(now time.Time) (*input.Labels, error) {
-	times, err := input.NewTimes("", cmp.Or(x.options.Timezone, time.UTC), now)
-	if slices.Contains(x.options.Key, "_id") {
-		return &input.Labels{Times: times}, err
-	}
-	return &input.Labels{Key: x.options.Key, Times: times}, err
 }
 
 // fill gives a record its value, and the key and time that the options choose.

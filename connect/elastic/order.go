@@ -29,23 +29,15 @@ type order struct {
 // or after all the documents whose leading values are these.
 type place struct {
 	values []value
-	edge   int      // edgeBefore, edgeAfter, or 0
-	name   []string // a document's index, id and, if it has one, routing
+	edge   keyset.Mark // edgeBefore, edgeAfter, or none
+	name   []string    // a document's index, id and, if it has one, routing
 }
 
-const edgeBefore, edgeAfter = -1, 1
+// The marks of edges are named after the settings that give such places.
+const edgeBefore, edgeAfter keyset.Mark = "start", "after"
 
-// edgeMarks are named after the settings that give such places.
-var edgeMarks = map[int]keyset.Mark{edgeBefore: "start", edgeAfter: "after"}
-
-func edgeOf(mark keyset.Mark) int {
-	for edge, m := range edgeMarks {
-		if m == mark {
-			return edge
-		}
-	}
-	return 0
-}
+// sides say where an edge lies from the documents with its values.
+var sides = map[keyset.Mark]int{edgeBefore: -1, edgeAfter: 1}
 
 func (o *order) falls(i int) bool { return o.descending && i < len(o.fields)-1 }
 
@@ -59,16 +51,16 @@ func (o *order) compare(a, b *place) int {
 	}
 	switch {
 	case len(a.values) < len(b.values):
-		return a.edge
+		return sides[a.edge]
 	case len(a.values) > len(b.values):
-		return -b.edge
+		return -sides[b.edge]
 	}
-	return cmp.Or(cmp.Compare(a.edge, b.edge), slices.Compare(a.name, b.name))
+	return cmp.Or(cmp.Compare(sides[a.edge], sides[b.edge]), slices.Compare(a.name, b.name))
 }
 
 // position spells a place. Ledgers store it, so the spelling is fixed.
 func (o *order) position(p *place) reel.Position {
-	e := keyset.Envelope{Mark: edgeMarks[p.edge], Array: true}
+	e := keyset.Envelope{Mark: p.edge, Array: true}
 	for i, v := range p.values {
 		e.Values = append(e.Values, o.fields[i].spell(v))
 	}
@@ -90,12 +82,12 @@ func (o *order) place(position reel.Position) (p *place, err error) {
 }
 
 func (o *order) parse(position reel.Position) (*place, error) {
-	e, err := keyset.ParseEnvelope(position, edgeMarks[edgeBefore], edgeMarks[edgeAfter])
+	e, err := keyset.ParseEnvelope(position, edgeBefore, edgeAfter)
 	if err != nil {
 		return nil, err
 	}
-	p := place{edge: edgeOf(e.Mark)}
-	if extra := len(e.Values) - len(o.fields); !e.Array || len(e.Values) == 0 || p.edge != 0 && extra >= 0 || p.edge == 0 && extra != 2 && extra != 3 {
+	p := place{edge: e.Mark}
+	if extra := len(e.Values) - len(o.fields); !e.Array || len(e.Values) == 0 || p.edge != "" && extra >= 0 || p.edge == "" && extra != 2 && extra != 3 {
 		return nil, errors.New("it has another number of values")
 	}
 	for i, part := range e.Values {

@@ -18,7 +18,7 @@ var _ keyset.Renewable = (*index)(nil)
 func (x *index) Origin(ctx context.Context, at reel.Position) (string, error) {
 	const setting = "index.uuid"
 	_, p, _, err := x.places(ctx, at, "")
-	if err != nil || p == nil || p.edge != 0 || strings.Contains(p.name[0], ":") || x.hidden.Load() {
+	if err != nil || p == nil || p.edge != "" || strings.Contains(p.name[0], ":") || x.hidden.Load() {
 		return "", err
 	}
 	var reply map[string]struct {

@@ -51,11 +51,13 @@ type SourceOptions struct {
 	CursorOptions
 }
 
-// A Source is a [reel.Source] and a [reel.Measurer] over an index.
+// A Source is a [reel.Source], a [reel.Measurer] and a [reel.Witnesser] over an index.
 type Source struct {
-	paged reel.Source
+	paged
 	index *index
 }
+
+type paged = keyset.Source
 
 // NewSource returns a source that reads documents. It does not connect.
 func NewSource(c Connection, o SourceOptions) (*Source, error) {
@@ -123,9 +125,6 @@ func readFilter(text string) (object, error) {
 	return object{kind: clauses[kind]}, nil
 }
 
-// Describe implements [reel.Source].
-func (s *Source) Describe(ctx context.Context) (reel.SourceInfo, error) { return s.paged.Describe(ctx) }
-
 // refreshMargin is how long a refresh is given, once it is due.
 const refreshMargin = time.Second
 
@@ -143,21 +142,6 @@ func (s *Source) Bounds(ctx context.Context) ([]reel.Range, error) {
 		return nil, err
 	}
 	return s.paged.Bounds(ctx)
-}
-
-// Read implements [reel.Source].
-func (s *Source) Read(ctx context.Context, want []reel.Range, b *reel.Batch) ([]reel.Range, error) {
-	return s.paged.Read(ctx, want, b)
-}
-
-// Measure implements [reel.Measurer].
-func (s *Source) Measure(ctx context.Context, ranges []reel.Range) ([]reel.Range, error) {
-	return s.paged.(reel.Measurer).Measure(ctx, ranges)
-}
-
-// Witness implements [reel.Witnesser].
-func (s *Source) Witness(ctx context.Context, partition string, at reel.Position) (string, error) {
-	return s.paged.(reel.Witnesser).Witness(ctx, partition, at)
 }
 
 // Close closes the source's own connections.

@@ -70,7 +70,7 @@ func (x *index) start(o *order) (reel.Position, error) {
 	} else if o == nil {
 		return "", reel.Permanentf("%s: needs the type of the cursor, for which %s has no mapping yet: create the index first", setting, x.name)
 	}
-	p := place{edge: edgeOf(keyset.Mark(setting))}
+	p := place{edge: keyset.Mark(setting)}
 	for i, text := range texts {
 		v, err := o.fields[i].given(text, cmp.Or(x.options.Timezone, time.UTC))
 		if err != nil {

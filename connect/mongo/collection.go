@@ -68,10 +68,7 @@ func (c *collection) Scan(ctx context.Context, from, until reel.Position, limit 
 				"mend the documents, or go back with `reel rewind --to-earliest`", from, was, c.order.fields[0], is)
 		}
 	}
-	p, err := c.newPage(take)
-	if err != nil {
-		return "", err
-	}
+	p := c.newPage(take)
 	for _, part := range c.order.between(start, end) {
 		if p.taken < limit && !p.declined {
 			if err := c.find(ctx, part, limit-p.taken, p); err != nil {

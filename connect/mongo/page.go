@@ -27,13 +27,13 @@ type page struct {
 	last     []value // of the last document taken
 }
 
-func (s *store) newPage(take func(*reel.Record) bool) (*page, error) {
+func (s *store) newPage(take func(*reel.Record) bool) *page {
 	o, now := s.options, time.Now().UTC()
-	times, err := input.NewTimes("", cmp.Or(o.Timezone, time.UTC), now)
+	times, _ := input.NewTimes("", cmp.Or(o.Timezone, time.UTC), now) // only a format can be wrong
 	return &page{
 		order: s.order, encoder: encoder{o.DecimalsAsStrings}, labels: input.Labels{Key: o.Key, Time: o.Time, Times: times}, take: take, readAt: now,
 		record: reel.Record{Partition: o.Collection}, key: []byte{}, last: make([]value, len(s.order.fields)),
-	}, err
+	}
 }
 
 func (p *page) offer(doc []byte) (err error) {

@@ -54,7 +54,7 @@ func (r *rows) positionOf(cursor []byte) (reel.Position, error) {
 	e, err := keyset.ParseEnvelope(reel.Position(cursor))
 	b, fits := r.boundOf(e)
 	if err != nil || !fits {
-		return "", reel.Permanentf("the cursor %.200s no longer has the types that %s had: run again", cursor, r.cursorNames())
+		return "", reel.Permanentf("the cursor %.200s no longer has the types that %s had: run again", cursor, r.cursorNames)
 	}
 	return r.spell(b), nil
 }
@@ -63,7 +63,7 @@ func (r *rows) boundAt(position reel.Position) (bound, error) {
 	e, err := keyset.ParseEnvelope(position, keyset.Before)
 	b, fits := r.boundOf(e)
 	if err != nil || !fits || e.Array != (len(r.cursor) > 1) {
-		return b, reel.Permanentf("position %.200s does not fit the types of cursor %s: `reel reset` chooses another", position, r.cursorNames())
+		return b, reel.Permanentf("position %.200s does not fit the types of cursor %s: `reel reset` chooses another", position, r.cursorNames)
 	}
 	return b, nil
 }
@@ -74,7 +74,7 @@ func (r *rows) start() (reel.Position, error) {
 	if len(texts) == 0 {
 		return "", nil
 	} else if len(texts) > len(r.cursor) {
-		return "", reel.Permanentf("%s: has %d values, and the cursor is only %s: give at most one for each", setting, len(texts), r.cursorNames())
+		return "", reel.Permanentf("%s: has %d values, and the cursor is only %s: give at most one for each", setting, len(texts), r.cursorNames)
 	}
 	b := bound{before: setting == "start"}
 	for place, text := range texts {

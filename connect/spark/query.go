@@ -43,6 +43,8 @@ func (q *query) blame(err error, statement string) error {
 type layout struct {
 	*query
 	columns []reel.Column
+	// names are those of the columns, and quoted has them as SQL does.
+	names, quoted []string
 	// cursor, key and time are places among the columns; time is -1 if there is none.
 	cursor, key []int
 	time        int
@@ -62,6 +64,7 @@ func (q *query) describe(ctx context.Context) (*layout, error) {
 			return nil, reel.Permanentf("query: has two columns named %q: leave one out, or rename it with AS", c.Name)
 		}
 		named[strings.ToLower(c.Name)] = true
+		l.names, l.quoted = append(l.names, c.Name), append(l.quoted, sparkconn.QuoteName(c.Name))
 	}
 	if l.cursor, err = l.find("cursor", q.options.Cursor...); err != nil {
 		return nil, err
@@ -90,27 +93,11 @@ func (l *layout) find(setting string, names ...string) (places []int, _ error) {
 	for _, name := range names {
 		i := slices.IndexFunc(l.columns, func(c reel.Column) bool { return strings.EqualFold(c.Name, name) })
 		if i < 0 {
-			return nil, reel.Permanentf("%s: the query has no column %q; it has %.1000s", setting, name, strings.Join(columnNames(l.columns), ", "))
+			return nil, reel.Permanentf("%s: the query has no column %q; it has %.1000s", setting, name, strings.Join(l.names, ", "))
 		} else if slices.Contains(places, i) {
 			return nil, reel.Permanentf("%s: names column %q twice", setting, name)
 		}
 		places = append(places, i)
 	}
 	return places, nil
-}
-
-func columnNames(columns []reel.Column) []string {
-	names := make([]string, len(columns))
-	for i, c := range columns {
-		names[i] = c.Name
-	}
-	return names
-}
-
-func quoted(columns []reel.Column) []string {
-	names := columnNames(columns)
-	for i, name := range names {
-		names[i] = sparkconn.QuoteName(name)
-	}
-	return names
 }

@@ -33,7 +33,7 @@ func (q *query) zone() *time.Location { return cmp.Or(q.options.Timezone, time.U
 
 // make fills r.record from a row that has the layout's columns.
 func (r *recorder) make(row *sparkconn.Row) (err error) {
-	if r.record.Value, err = row.AppendObject(r.record.Value[:0], len(r.columns)); err != nil {
+	if r.record.Value, err = row.AppendObject(r.record.Value[:0]); err != nil {
 		return err
 	}
 	if len(r.cursor) == 1 {

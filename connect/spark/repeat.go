@@ -37,7 +37,7 @@ func (w wholeResult) Each(ctx context.Context, keep func(*reel.Record) error) ([
 	}
 	r, number := l.newRecorder(), 0
 	// A projection keeps the query's own order, and the columns in the places that l knows.
-	err = w.session.Query(ctx, sparkconn.SQL(w.enclosed()).Select(quoted(l.columns)...), func(row *sparkconn.Row) error {
+	err = w.session.Query(ctx, sparkconn.SQL(w.enclosed()).Select(l.quoted...), func(row *sparkconn.Row) error {
 		number++
 		if err := r.make(row); err != nil {
 			return reel.Permanentf("row %d: %w", number, err)

@@ -16,7 +16,11 @@ import (
 // limit or gives one row, since Spark's driver holds whatever reel has yet to read.
 type rows struct {
 	*layout
-	kinds []kind // by place in the cursor
+	// These are by place in the cursor. A term is the column in rows that are called
+	// t, and an operand is the term as it is compared and sorted.
+	kinds           []kind
+	terms, operands []string
+	cursorNames     string // for people
 	// newest and newestBefore are the last answers of Last, without a time and with one.
 	newest, newestBefore atomic.Pointer[bound]
 	route                route // only Read uses it
@@ -29,33 +33,29 @@ var (
 
 func newRows(l *layout) (*rows, error) {
 	r := &rows{layout: l}
+	var names []string
 	for place := range l.cursor {
 		c := r.column(place)
 		k, ok := kindOf(c)
 		if !ok {
 			return nil, reel.Permanentf("cursor: column %q is of type %s: choose a number, a time or a text, or make one in the query", c.Name, c.Native)
 		}
-		r.kinds = append(r.kinds, k)
+		term := "t." + sparkconn.QuoteName(c.Name)
+		r.kinds, r.terms, r.operands = append(r.kinds, k), append(r.terms, term), append(r.operands, fmt.Sprintf(k.operand, term))
+		names = append(names, c.Name)
 	}
+	r.cursorNames = strings.Join(names, ", ")
 	return r, nil
 }
 
 // column returns the one at a place in the cursor.
 func (r *rows) column(place int) reel.Column { return r.columns[r.cursor[place]] }
 
-func (r *rows) cursorNames() string {
-	names := make([]string, len(r.cursor))
-	for place := range names {
-		names[place] = r.column(place).Name
-	}
-	return strings.Join(names, ", ")
-}
-
 // Unique is false, as Spark knows no keys.
 func (r *rows) Unique() bool { return false }
 
 func (r *rows) Scan(ctx context.Context, from, until reel.Position, limit int, take func(*reel.Record) bool) (reel.Position, error) {
-	statement, err := r.selection(strings.Join(quoted(r.columns), ", "), between(from, until))
+	statement, err := r.selection(strings.Join(r.quoted, ", "), between(from, until))
 	if err != nil {
 		return "", err
 	}

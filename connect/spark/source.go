@@ -14,9 +14,7 @@ import (
 
 // A cursorSource reads a query by its cursor. It is the [keyset.Store] of its own paging.
 type cursorSource struct {
-	reel.Source
-	reel.Measurer
-	reel.Witnesser
+	keyset.Source
 	io.Closer
 	query *query
 	rows  atomic.Pointer[rows]
@@ -29,7 +27,6 @@ var _ handoff.Query = (*cursorSource)(nil)
 func newCursorSource(q *query) *cursorSource {
 	s := &cursorSource{Closer: q.session, query: q}
 	s.Source = keyset.NewSource(s, keyset.Options(q.options.CursorOptions))
-	s.Measurer, s.Witnesser = s.Source.(reel.Measurer), s.Source.(reel.Witnesser)
 	return s
 }
 
@@ -60,7 +57,7 @@ func (s *cursorSource) Open(ctx context.Context) (*keyset.Contents, error) {
 	}
 	s.rows.Store(r)
 	// The query's text is left out: it may hold a password, and mending it is no new source.
-	identity := "Spark query by " + r.cursorNames()
+	identity := "Spark query by " + r.cursorNames
 	if r.options.Descending {
 		identity += " descending"
 	}

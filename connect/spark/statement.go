@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/spark/sparkconn"
 )
 
 // A span is the rows after from and up to each of until. An empty position is no limit.
@@ -16,32 +15,19 @@ type span struct {
 
 func between(from reel.Position, until ...reel.Position) span { return span{from, until} }
 
-// name is a cursor column, in rows that are called t.
-func (r *rows) name(place int) string { return "t." + sparkconn.QuoteName(r.column(place).Name) }
-
-// operand is a cursor column as it is compared and sorted.
-func (r *rows) operand(place int) string { return fmt.Sprintf(r.kinds[place].operand, r.name(place)) }
-
 // eachOfCursor writes every cursor column, followed by the suffix.
 func (r *rows) eachOfCursor(suffix, separator string) string {
-	terms := make([]string, len(r.cursor))
-	for place := range terms {
-		terms[place] = r.name(place) + suffix
-	}
-	return strings.Join(terms, separator)
+	return strings.Join(r.terms, suffix+separator) + suffix
 }
 
-func (r *rows) cursorList() string { return r.eachOfCursor("", ", ") }
+func (r *rows) cursorList() string { return strings.Join(r.terms, ", ") }
 
 // order is the clause that sorts with the cursor's order, or against it.
 func (r *rows) order(against bool) string {
-	terms := make([]string, len(r.cursor))
-	for place := range terms {
-		if terms[place] = r.operand(place); against != r.options.Descending {
-			terms[place] += " DESC"
-		}
+	if against != r.options.Descending {
+		return " ORDER BY " + strings.Join(r.operands, " DESC, ") + " DESC"
 	}
-	return " ORDER BY " + strings.Join(terms, ", ")
+	return " ORDER BY " + strings.Join(r.operands, ", ")
 }
 
 // condition holds for the rows of a span.
@@ -69,7 +55,7 @@ func (r *rows) beside(b bound, after bool) (condition string) {
 		sign = ">"
 	}
 	for place := len(b.values) - 1; place >= 0; place-- {
-		compared, value := r.operand(place)+" "+sign, r.kinds[place].literal(b.values[place])
+		compared, value := r.operands[place]+" "+sign, r.kinds[place].literal(b.values[place])
 		switch {
 		case condition != "":
 			condition = fmt.Sprintf("%[1]s= %[2]s AND (%[1]s %[2]s OR %[3]s)", compared, value, condition)

@@ -3,6 +3,7 @@ package keyset
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/reel/reel"
@@ -20,7 +21,7 @@ const tick = time.Second
 type follower struct {
 	backlog     Backlog
 	delayed     DelayLine
-	unreachable *recheck.Unreachable
+	unreachable recheck.Unreachable
 }
 
 func (s *source) lag() time.Duration {
@@ -45,18 +46,27 @@ func (s *source) timeOf(p Partition, position reel.Position) (time.Time, bool) {
 
 // follow reads up to a safe end, and takes a new one only when it gets there.
 func (s *source) follow(ctx context.Context, p Partition, r reel.Range, b *reel.Batch) (next reel.Position, err error) {
-	if s.followers[r.Partition] == nil {
-		s.followers[r.Partition] = &follower{}
-	}
 	f := s.followers[r.Partition]
-	if err := f.countUnreachable(ctx, p, s.contents.Load().Info.Unreachable); err != nil {
-		return r.From, err
+	if f == nil {
+		f = &follower{unreachable: recheck.Unreachable{Rest: 10 * time.Second}}
+		f.unreachable.Assume(s.contents.Load().Info.Unreachable)
+		s.followers[r.Partition] = f
+	}
+	if schemaless, ok := p.(Schemaless); ok {
+		if _, err := f.unreachable.Count(ctx, schemaless.Unreachable, leftOut); err != nil {
+			return r.From, err
+		}
 	}
 	return f.backlog.Follow(r.From, b,
 		func(reel.Position) (reel.Position, error) { return s.safeEnd(ctx, p, f) },
 		func(from, until reel.Position) (reel.Position, bool, error) {
 			return s.pager.Fill(ctx, p, from, until, b)
 		})
+}
+
+// leftOut warns of unreachable records that arrive while a partition is followed.
+func leftOut(more, all int64) string {
+	return fmt.Sprintf("records without a usable cursor value are left out: %d more, %d in all; give them one, or filter them out", more, all)
 }
 
 // closes returns when the clock can no longer give a record the time at. A time

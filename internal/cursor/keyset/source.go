@@ -59,6 +59,21 @@ type Partition interface {
 	Estimate(ctx context.Context, from, until reel.Position) (int64, error)
 }
 
+// A Schemaless partition can gain records that have no place in the cursor's
+// order. Its store has no other partition.
+type Schemaless interface {
+	Partition
+	// Unreachable counts them, as [reel.SourceInfo] does.
+	Unreachable(ctx context.Context) (int64, error)
+}
+
+// A Source is what every store's source can do.
+type Source interface {
+	reel.Source
+	reel.Measurer
+	reel.Witnesser
+}
+
 type source struct {
 	store    Store
 	options  Options
@@ -73,7 +88,7 @@ type source struct {
 }
 
 // NewSource returns the source that reads a store. It does not connect.
-func NewSource(store Store, o Options) reel.Source {
+func NewSource(store Store, o Options) Source {
 	return &source{store: store, options: o, followers: map[string]*follower{}, watches: map[string]watch{}}
 }
 

@@ -54,8 +54,8 @@ type Engine struct {
 type output interface {
 	// stage prepares a place for the rows of one attempt at m.
 	stage(ctx context.Context, m reel.Mark, q query) (job, error)
-	// settled reports whether the step's fate is sealed.
-	settled(ctx context.Context, m reel.Mark) (bool, error)
+	// Settled reports whether the step's fate is sealed.
+	Settled(ctx context.Context, m reel.Mark) (bool, error)
 }
 
 // A job says what Spark makes of each row, where it writes that, and what follows.
@@ -168,7 +168,7 @@ func (e *Engine) unlessSettled(ctx context.Context, m reel.Mark, failure error) 
 	if !reel.IsPermanent(failure) {
 		return failure
 	}
-	switch settled, err := e.output.settled(ctx, m); {
+	switch settled, err := e.output.Settled(ctx, m); {
 	case err != nil:
 		return fmt.Errorf("%s; then %w", failure.Error(), err)
 	case settled:
@@ -186,7 +186,7 @@ func (e *Engine) Print(ctx context.Context, step reel.Step, visit func(row []byt
 	}
 	var text []byte
 	return e.Spark.Query(ctx, q.rows, func(row *sparkconn.Row) (err error) {
-		if text, err = row.AppendObject(text[:0], row.Len()); err != nil {
+		if text, err = row.AppendObject(text[:0]); err != nil {
 			return err
 		}
 		return visit(text)

@@ -50,6 +50,4 @@ func (f *folder) stage(ctx context.Context, m reel.Mark, _ query) (job, error) {
 	}, err
 }
 
-func (f *folder) settled(ctx context.Context, m reel.Mark) (bool, error) { return f.Settled(ctx, m) }
-
 func (f *folder) Write(ctx context.Context, b *reel.Batch) error { return f.engine.write(ctx, b) }

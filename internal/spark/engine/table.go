@@ -96,8 +96,6 @@ func (t *table) stage(ctx context.Context, m reel.Mark, q query) (j job, err err
 	return j, nil
 }
 
-func (t *table) settled(ctx context.Context, m reel.Mark) (bool, error) { return t.Settled(ctx, m) }
-
 func (t *table) Write(ctx context.Context, b *reel.Batch) error { return t.engine.write(ctx, b) }
 
 func (t *table) Begin(ctx context.Context, m reel.Mark) (reel.Mark, error) {

@@ -76,7 +76,7 @@ func recordOf(columns []reel.Column) (expressions []string) {
 	return expressions
 }
 
-func (*topic) settled(context.Context, reel.Mark) (bool, error) { return false, nil }
+func (*topic) Settled(context.Context, reel.Mark) (bool, error) { return false, nil }
 
 func (t *topic) Write(ctx context.Context, b *reel.Batch) error { return t.engine.write(ctx, b) }
 

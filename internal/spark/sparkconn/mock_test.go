@@ -199,7 +199,7 @@ func batchOf(t testing.TB, rows string, fields ...arrow.Field) *wire.ExecuteResp
 func jsonLines(ctx context.Context, s *Session, r Relation) (string, error) {
 	var lines []string
 	err := s.Query(ctx, r, func(row *Row) error {
-		line, err := row.AppendObject(nil, row.Len())
+		line, err := row.AppendObject(nil)
 		lines = append(lines, string(line))
 		return err
 	})

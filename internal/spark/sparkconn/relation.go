@@ -63,7 +63,11 @@ func (r Relation) where(condition string) Relation {
 
 // Select makes a column of each expression.
 func (r Relation) Select(columns ...string) Relation {
-	return r.derive(&wire.Relation{Project: &wire.Relation_Project{Input: r.plan, Expressions: expressions(columns)}})
+	project := &wire.Relation_Project{Input: r.plan}
+	for _, column := range columns {
+		project.Expressions = append(project.Expressions, expression(column))
+	}
+	return r.derive(&wire.Relation{Project: project})
 }
 
 // observations numbers the plans that observe, by which Spark tells them apart.
@@ -89,14 +93,6 @@ func union(parts []Relation) Relation {
 
 func expression(text string) *wire.Expression {
 	return &wire.Expression{Text: &wire.Expression_Text{Sql: text}}
-}
-
-func expressions(texts []string) []*wire.Expression {
-	all := make([]*wire.Expression, len(texts))
-	for i, text := range texts {
-		all[i] = expression(text)
-	}
-	return all
 }
 
 // QuoteName writes one identifier in Spark SQL.

@@ -62,12 +62,6 @@ func (r *Row) visit(batch *wire.ExecuteResponse_Batch, each func(*Row) error) er
 	return nil
 }
 
-// Len returns the number of columns.
-func (r *Row) Len() int { return len(r.columns) }
-
-// Name returns a column's name.
-func (r *Row) Name(column int) string { return r.columns[column].name }
-
 // IsNull reports whether a cell is NULL.
 func (r *Row) IsNull(column int) bool {
 	cells := r.columns[column].cells
@@ -78,14 +72,14 @@ func (r *Row) IsNull(column int) bool {
 func (r *Row) AppendJSON(dst []byte, column int) ([]byte, error) {
 	dst, err := r.columns[column].encode(dst, r.at)
 	if err != nil {
-		return dst, reel.Permanentf("column %q: %w", r.Name(column), advised(err))
+		return dst, reel.Permanentf("column %q: %w", r.columns[column].name, advised(err))
 	}
 	return dst, nil
 }
 
-// AppendObject appends the first n columns as an object.
-func (r *Row) AppendObject(dst []byte, n int) ([]byte, error) {
-	dst, err := appendObject(dst, r.columns[:n], r.at)
+// AppendObject appends the row as an object.
+func (r *Row) AppendObject(dst []byte) ([]byte, error) {
+	dst, err := appendObject(dst, r.columns, r.at)
 	if err != nil {
 		return dst, reel.Permanentf("column %w", advised(err))
 	}

@@ -35,13 +35,9 @@ func (s *secrets) add(texts ...string) {
 // entrust adds what is sure to be secret. What only looks so, as in a query's
 // WHERE token = 'x', is hidden and may still go in clear.
 func (s *secrets) entrust(texts ...string) {
-	if s.add(texts...); anySecret(texts) {
+	if s.add(texts...); cmp.Or(texts...) != "" {
 		s.entrusted.Store(true)
 	}
-}
-
-func anySecret(texts []string) bool {
-	return slices.ContainsFunc(texts, func(text string) bool { return text != "" })
 }
 
 // shortSecret is the length below which a secret is hidden only as a whole word:

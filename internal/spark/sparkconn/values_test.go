@@ -46,7 +46,7 @@ func TestRowsBecomeJSONWithoutAllocating(t *testing.T) {
 			if hasID != hasTime || hasID && (id != 7 || at.UnixMilli() != 1609493400120) {
 				t.Error("the ID or the time is wrong")
 			}
-			line, err = r.AppendObject(line, r.Len())
+			line, err = r.AppendObject(line)
 		}), 0)
 		got = append(got, string(line))
 		return err
@@ -99,7 +99,7 @@ func BenchmarkRowsToJSON(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		must(b, row.visit(batch, func(r *Row) (err error) {
-			line, err = r.AppendObject(line[:0], r.Len())
+			line, err = r.AppendObject(line[:0])
 			return err
 		}))
 	}
