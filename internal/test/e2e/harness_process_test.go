@@ -78,6 +78,7 @@ type process struct {
 	cmd            *exec.Cmd
 	stdout, stderr output
 	ended          chan struct{}
+	endsWithin     time.Duration
 }
 
 func start(t *testing.T, args ...string) *process {
@@ -87,7 +88,7 @@ func start(t *testing.T, args ...string) *process {
 
 func launch(t *testing.T, cmd *exec.Cmd) *process {
 	t.Helper()
-	p := &process{t: t, cmd: cmd, ended: make(chan struct{})}
+	p := &process{t: t, cmd: cmd, ended: make(chan struct{}), endsWithin: patience}
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = t.TempDir(), &p.stdout, &p.stderr
 	must(t, p.cmd.Start())
 	go func() {
@@ -114,8 +115,8 @@ func (p *process) exits(status int) *process {
 	p.t.Helper()
 	select {
 	case <-p.ended:
-	case <-time.After(patience):
-		p.fatalf("still runs after %v", patience)
+	case <-time.After(p.endsWithin):
+		p.fatalf("still runs after %v", p.endsWithin)
 	}
 	if got := p.cmd.ProcessState.ExitCode(); got != status {
 		p.fatalf("exit status %d, want %d", got, status)
