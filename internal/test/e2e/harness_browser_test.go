@@ -34,6 +34,9 @@ var chromium = sync.OnceValues(func() (context.Context, error) {
 
 var quitChromium = func() {}
 
+// windows bounds the pages that are open at once. They draw more than they wait.
+var windows = make(chan struct{}, 2)
+
 // A browser is a window of a headless Chromium, with a profile of its own. Its test
 // fails if a script throws or breaks the page's security policy.
 type browser struct {
@@ -44,6 +47,8 @@ type browser struct {
 func newBrowser(t *testing.T) *browser {
 	t.Helper()
 	testenv.Program(t, "chromium")
+	windows <- struct{}{}
+	t.Cleanup(func() { <-windows })
 	ctx, err := chromium()
 	must(t, err)
 	ctx, cancel := context.WithTimeout(ctx, 2*patience)
