@@ -112,8 +112,8 @@ func (s *session) undo(ctx context.Context, rewind *ledger.Step) error {
 func (s *session) undoer(ctx context.Context, first int64) (Undoer, error) {
 	undoer, ok := s.Sink.(Undoer)
 	if !ok || !s.identity.ExactlyOnce {
-		return nil, Permanentf("the sink (%s) cannot take its output away, as only a table in insert mode with a step "+
-			"column and a folder of files can; a rewind without --undo delivers the records again", s.identity.Sink)
+		return nil, Permanentf("the sink (%s) cannot take its output away, as a table in insert mode with a step "+
+			"column, a file: sink or another Undoer can; a rewind without --undo delivers the records again", s.identity.Sink)
 	}
 	return undoer, s.useSink(func() error { return undoer.CanUndo(ctx, Mark{Pipeline: s.Name, ID: s.id, Step: first}) })
 }

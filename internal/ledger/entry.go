@@ -73,7 +73,8 @@ func changed(differs bool, format, was, now string) error {
 	if !differs {
 		return nil
 	}
-	return fmt.Errorf("%w: %s; change it back, or accept that with `reel reset`", ErrChanged, fmt.Sprintf(format, was, now))
+	return fmt.Errorf("%w: %s; if this is another pipeline, give it a name of its own; "+
+		"otherwise change it back, or accept that with `reel reset`", ErrChanged, fmt.Sprintf(format, was, now))
 }
 
 // Since returns the first step whose output no reset has given up.
