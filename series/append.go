@@ -114,7 +114,7 @@ func (a *appender) append(ctx context.Context, stream *ties, records []reel.Reco
 
 // write commits records together with the state.
 func (a *appender) write(ctx context.Context, records []reel.Record) error {
-	err := a.writer.transact(ctx, "append to topic "+a.name, func(ctx context.Context) error {
+	err := a.writer.Transact(ctx, func(ctx context.Context) error {
 		if sent := a.writer.encode(a.name, records, nil); len(sent) > 0 {
 			if err := a.writer.send(ctx, sent); err != nil {
 				return err
@@ -128,7 +128,7 @@ func (a *appender) write(ctx context.Context, records []reel.Record) error {
 	})
 	if err != nil {
 		a.release()
-		return err
+		return a.client.Explain(ctx, "append to topic "+a.name, err)
 	}
 	a.doubtedCount = 0
 	a.tail.add(records)

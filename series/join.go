@@ -36,16 +36,8 @@ type prospect struct {
 // errReplan means that the topic or the head has changed under a prospect.
 var errReplan = reel.Permanent(errors.New("the series changed while parked records were being joined: try again"))
 
-func (j *joiner) prospect(ctx context.Context) (p prospect, err error) {
-	err = j.retry(ctx, func() error {
-		return j.look(ctx, func(v survey) (err error) {
-			p.survey = v
-			if p.all, err = v.segments(ctx); err == nil {
-				p.reach, err = v.reach(ctx, j.leniency)
-			}
-			return err
-		}, j.headLog())
-	})
+func (j *joiner) prospect(ctx context.Context) (prospect, error) {
+	p, err := j.outlook(ctx, j.leniency, j.headLog())
 	p.joinable, p.stranded = p.reach.plan(slices.DeleteFunc(slices.Clone(p.all), func(g segment) bool { return j.joined[g.From] }))
 	return p, err
 }

@@ -17,28 +17,16 @@ import (
 // error, when its client may still read the memory that it reuses.
 type producer struct {
 	*kafkaconn.Producer
-	cluster *kafkaconn.Client
 
 	records []kgo.Record
 	headers []kgo.RecordHeader
 	text    []byte
 }
 
-func (s *session) newProducer() (*producer, error) {
-	p, err := s.client.NewProducer(kgo.ProducerBatchMaxBytes(s.batchBytes))
-	if err != nil {
-		return nil, err
-	}
-	return &producer{Producer: p, cluster: s.client}, nil
-}
-
 // initialise fences whoever had the slot's ID, and settles their transaction.
 func (s *session) initialise(ctx context.Context, of slot) (*producer, error) {
 	p, err := s.client.Initialise(ctx, s.transactionalID(of), kgo.ProducerBatchMaxBytes(s.batchBytes), kgo.RecordPartitioner(kgo.ManualPartitioner()))
-	if err != nil {
-		return nil, err
-	}
-	return &producer{Producer: p, cluster: s.client}, nil
+	return &producer{Producer: p}, err
 }
 
 func (p *producer) close() {
@@ -84,11 +72,6 @@ func (p *producer) send(ctx context.Context, records []kgo.Record) error {
 		return reel.Permanentf("topic %s refused a record: check its max.message.bytes and message.timestamp.* settings: %w", topic, err)
 	}
 	return err
-}
-
-// transact commits what fill sends. After an error the outcome is unknown.
-func (p *producer) transact(ctx context.Context, doing string, fill func(context.Context) error) error {
-	return p.cluster.Explain(ctx, doing, p.Transact(ctx, fill))
 }
 
 func isFenced(err error) bool {

@@ -26,9 +26,13 @@ func (r *reading) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	ends, err := r.firstCut(ctx, partitions)
+	// Stable ends trail an acknowledged commit by a moment. That is waited for, but not a transaction that hangs.
+	ends, held, err := client.SafeEndsWithin(ctx, partitions, time.Second)
 	if err != nil {
 		return err
+	}
+	for _, p := range held {
+		r.Logger.Warn("an open transaction hides all later records until it ends", "partition", p.String(), "offset", ends[p])
 	}
 	r.lanes = nil
 	for _, p := range partitions {
@@ -46,33 +50,6 @@ func (r *reading) start(ctx context.Context) (err error) {
 	}
 	r.recount()
 	return nil
-}
-
-// firstCut returns the stable ends. They trail an acknowledged commit by a
-// moment, so it waits that long for them, but not for a transaction that hangs.
-func (r *reading) firstCut(ctx context.Context, partitions []kafkaconn.Partition) (kafkaconn.Offsets, error) {
-	const moment = time.Second
-	ends, err := r.topic.client.Ends(ctx, partitions)
-	if err != nil {
-		return nil, err
-	}
-	began := time.Now()
-	for range kafkaconn.Backoff.Tries(ctx) {
-		stable, err := r.topic.client.StableEnds(ctx, partitions)
-		if err != nil {
-			return nil, err
-		}
-		held, impatient := false, time.Since(began) > moment
-		for p, offset := range stable {
-			if held = held || offset < ends[p]; offset < ends[p] && impatient {
-				r.Logger.Warn("an open transaction hides all later records until it ends", "partition", p.String(), "offset", offset)
-			}
-		}
-		if !held || impatient {
-			return stable, nil
-		}
-	}
-	return nil, ctx.Err()
 }
 
 // seekFrom starts each lane where the broker's time index says. In an old-dated

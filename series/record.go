@@ -46,7 +46,7 @@ func (t *Topic) Record(ctx context.Context, o RecordOptions) (*Writer, error) {
 		return nil, err
 	}
 	if head.Size() != 1 {
-		return nil, reel.Permanent(foreignError(headRules.topic))
+		return nil, reel.Permanent(foreignError(headRules.Topic))
 	}
 	s.batchBytes = min(s.batchBytes, headRules.BatchBytes())
 	r := &recorder{joiner: newJoiner(s.newRole(recordSlot, waiting), reach{maxGap: o.MaxGap, noHistory: o.NoHistory})}
@@ -60,7 +60,9 @@ func (t *Topic) Record(ctx context.Context, o RecordOptions) (*Writer, error) {
 		r.close(ctx)
 		return nil, err
 	}
-	return startWriter(ctx, s, r, &sorter{window: o.Reorder, dropLate: o.DropLate, live: true}, headRules.check), nil
+	return startWriter(ctx, s, r, &sorter{window: o.Reorder, dropLate: o.DropLate, live: true}, func(record reel.Record, now time.Time) error {
+		return checkFits(&headRules, record, now)
+	}), nil
 }
 
 // A recorder parks its feed as one segment, until it has joined that segment.

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/kafka/kafkaconn"
 )
 
 // A role is the right to be the topic's one backfill or one recorder.
@@ -64,13 +65,13 @@ func (r *role) commit(ctx context.Context, records []reel.Record, after *place) 
 	}
 	r.state.Seen = time.Now()
 	state := []kgo.Record{r.stateRecord(r.slot, r.state)}
-	err := r.producer.transact(ctx, "commit as "+r.transactionalID(r.slot), func(ctx context.Context) error {
+	err := r.producer.Transact(ctx, func(ctx context.Context) error {
 		if err := r.producer.send(ctx, r.producer.encode(r.headLog().Topic, records, after)); err != nil {
 			return err
 		}
 		return r.producer.send(ctx, state)
 	})
-	if err != nil {
+	if err := r.client.Explain(ctx, "commit as "+r.transactionalID(r.slot), err); err != nil {
 		r.drop()
 		r.fenced = isFenced(err)
 		return err
@@ -89,25 +90,14 @@ func (r *role) regain(ctx context.Context) error {
 	if r.fenced && r.since != math.MaxInt64 {
 		patience = 2 * r.beat
 	}
-	state, offset, err := r.watch(ctx, r.slot, patience, r.displacedBy)
-	if err != nil {
+	if err := r.checkOwner(ctx, patience); err != nil {
 		return err
-	}
-	if r.displacedBy(state, offset) {
-		return r.takenOver(state)
 	}
 	p, err := r.initialise(ctx, r.slot)
 	if err != nil {
 		return err
 	}
-	err = r.look(ctx, func(v survey) error {
-		state, offset, err := v.roleState(ctx, r.slot)
-		if err == nil && r.displacedBy(state, offset) {
-			return r.takenOver(state)
-		}
-		return err
-	}, r.slotLog(r.slot))
-	if err != nil {
+	if err := r.checkOwner(ctx, 0, r.slotLog(r.slot)); err != nil {
 		p.close()
 		return err
 	}
@@ -115,12 +105,14 @@ func (r *role) regain(ctx context.Context) error {
 	return nil
 }
 
-func (r *role) displacedBy(state roleState, offset int64) bool {
-	return offset > r.since && state.Run != r.state.Run
-}
-
-func (r *role) takenOver(by roleState) error {
-	return fmt.Errorf("%w: a newer `%s` of topic %s was started by %s", reel.ErrTakenOver, r.slot, r.name, by.Process)
+// checkOwner fails if another run's state has ended this one, or does within patience.
+func (r *role) checkOwner(ctx context.Context, patience time.Duration, settled ...kafkaconn.Partition) error {
+	displaced := func(state roleState, offset int64) bool { return offset > r.since && state.Run != r.state.Run }
+	state, offset, err := r.watch(ctx, r.slot, patience, displaced, settled...)
+	if err == nil && displaced(state, offset) {
+		return fmt.Errorf("%w: a newer `%s` of topic %s was started by %s", reel.ErrTakenOver, r.slot, r.name, state.Process)
+	}
+	return err
 }
 
 func (r *role) drop() {

@@ -11,19 +11,13 @@ import (
 	"github.com/reel/reel/internal/kafka/kafkaconn"
 )
 
-// rules are what a topic asks of the records written to it.
-type rules struct {
-	kafkaconn.Limits
-	topic string
-}
-
 // prepareLog creates a topic for records unless it exists, and refuses one that
 // would not keep them as they are. A new topic takes its limits and replicas from like.
-func (s *session) prepareLog(ctx context.Context, name string, like *rules) (topic kafkaconn.Topic, r rules, err error) {
+func (s *session) prepareLog(ctx context.Context, name string, like *kafkaconn.Limits) (topic kafkaconn.Topic, r kafkaconn.Limits, err error) {
 	layout := kafkaconn.Layout{Partitions: 1, Config: kafkaconn.KeepAnyTime()}
 	layout.Config["cleanup.policy"], layout.Config["retention.bytes"] = "delete", "-1"
 	if like != nil {
-		layout.Beside = like.topic
+		layout.Beside = like.Topic
 		layout.Config["max.message.bytes"] = strconv.Itoa(like.MaxBytes)
 		layout.Config["message.timestamp.after.max.ms"] = strconv.FormatInt(like.Ahead, 10)
 	}
@@ -34,19 +28,17 @@ func (s *session) prepareLog(ctx context.Context, name string, like *rules) (top
 	if err != nil {
 		return topic, r, err
 	}
-	r = rules{config.Limits(), name}
+	r = config.Limits(name)
 	switch {
 	case config.StampsRecords():
-		err = reel.Permanentf("topic %s has LogAppendTime, which replaces the records' times with the broker's clock: %s", name, r.mend("message.timestamp.type=CreateTime,retention.ms=-1"))
+		err = reel.Permanentf("topic %s has LogAppendTime, which replaces the records' times with the broker's clock: %s", name, kafkaconn.Alter(name, "message.timestamp.type=CreateTime,retention.ms=-1"))
 	case config.Compacted():
-		err = reel.Permanentf("topic %s is compacted, which deletes all but the last record of each key: %s", name, r.mend("cleanup.policy=delete,retention.ms=-1"))
+		err = reel.Permanentf("topic %s is compacted, which deletes all but the last record of each key: %s", name, kafkaconn.Alter(name, "cleanup.policy=delete,retention.ms=-1"))
 	case config.Int("retention.bytes", -1) >= 0:
-		s.log.Warn(fmt.Sprintf("topic %s deletes its oldest records beyond %s bytes; to keep them, %s", name, config["retention.bytes"], r.mend("retention.bytes=-1")))
+		s.log.Warn(fmt.Sprintf("topic %s deletes its oldest records beyond %s bytes; to keep them, %s", name, config["retention.bytes"], kafkaconn.Alter(name, "retention.bytes=-1")))
 	}
 	return topic, r, err
 }
-
-func (r *rules) mend(setting string) string { return kafkaconn.Alter(r.topic, setting) }
 
 // checkStorable refuses a record that no series can hold.
 func checkStorable(record *reel.Record) error {
@@ -61,15 +53,15 @@ func checkStorable(record *reel.Record) error {
 	return nil
 }
 
-// check refuses a record that the topic would refuse, or soon delete.
-func (r *rules) check(record reel.Record, now time.Time) error {
+// checkFits refuses a record that the topic would refuse, or soon delete.
+func checkFits(r *kafkaconn.Limits, record reel.Record, now time.Time) error {
 	// Framing is the most that a batch, a record and the series' own headers add.
 	const framing = 200
 	if size := sizeOf(&record) + framing; size > r.MaxBytes {
 		return fmt.Errorf("the record takes %d bytes before compression, and the limit of topic %s is %d: make it smaller, or %s",
-			size, r.topic, r.MaxBytes, r.mend("max.message.bytes="+strconv.Itoa(size)))
+			size, r.Topic, r.MaxBytes, kafkaconn.Alter(r.Topic, "max.message.bytes="+strconv.Itoa(size)))
 	}
-	return r.CheckTime(r.topic, record.Time, now)
+	return r.CheckTime(record.Time, now)
 }
 
 func sizeOf(r *reel.Record) int {

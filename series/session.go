@@ -16,7 +16,7 @@ import (
 type session struct {
 	*Topic
 	log     *slog.Logger
-	rules   rules
+	rules   kafkaconn.Limits
 	created kafkaconn.Topic // the topic as the session found it
 	summary Summary
 	// batchBytes is the largest batch that every topic it writes will take.
@@ -105,13 +105,13 @@ func classify(err error) retry.Class {
 
 // watch reads a role's state until enough accepts it or patience runs out, and
 // returns the last that it read.
-func (s *session) watch(ctx context.Context, of slot, patience time.Duration, enough func(roleState, int64) bool) (state roleState, offset int64, err error) {
+func (s *session) watch(ctx context.Context, of slot, patience time.Duration, enough func(roleState, int64) bool, settled ...kafkaconn.Partition) (state roleState, offset int64, err error) {
 	deadline := time.Now().Add(patience)
 	for range kafkaconn.Backoff.Tries(ctx) {
 		err = s.look(ctx, func(v survey) (err error) {
 			state, offset, err = v.roleState(ctx, of)
 			return err
-		})
+		}, settled...)
 		if err != nil || !time.Now().Before(deadline) || enough(state, offset) {
 			return state, offset, err
 		}
@@ -121,16 +121,24 @@ func (s *session) watch(ctx context.Context, of slot, patience time.Duration, en
 
 // sumUp notes where the topic ends, and what is still parked.
 func (s *session) sumUp(ctx context.Context, leniency reach) error {
-	return s.retry(ctx, func() error {
-		return s.look(ctx, func(v survey) error {
-			r, err := v.reach(ctx, leniency)
-			if err != nil {
-				return err
+	p, err := s.outlook(ctx, leniency)
+	if err == nil {
+		s.summary.Last = p.reach.last
+		s.summary.Parked, s.summary.Gap = p.reach.leftover(p.all)
+	}
+	return err
+}
+
+// outlook returns a prospect that is not planned yet: what is parked, and where the topic stands.
+func (s *session) outlook(ctx context.Context, leniency reach, settled ...kafkaconn.Partition) (p prospect, err error) {
+	err = s.retry(ctx, func() error {
+		return s.look(ctx, func(v survey) (err error) {
+			p.survey = v
+			if p.all, err = v.segments(ctx); err == nil {
+				p.reach, err = v.reach(ctx, leniency)
 			}
-			segments, err := v.segments(ctx)
-			s.summary.Last = r.last
-			s.summary.Parked, s.summary.Gap = r.leftover(segments)
 			return err
-		})
+		}, settled...)
 	})
+	return p, err
 }

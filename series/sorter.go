@@ -1,7 +1,6 @@
 package series
 
 import (
-	"bytes"
 	"cmp"
 	"container/heap"
 	"fmt"
@@ -59,11 +58,7 @@ func (s *sorter) add(r *reel.Record, done func(error), now time.Time, out *load)
 		return
 	}
 	s.arrivals++
-	h := &heldRecord{done: done, arrival: s.arrivals, arrived: now}
-	h.Time, h.Key, h.Value, h.Headers = r.Time, bytes.Clone(r.Key), bytes.Clone(r.Value), slices.Clone(r.Headers)
-	for i := range h.Headers {
-		h.Headers[i].Value = bytes.Clone(h.Headers[i].Value)
-	}
+	h := &heldRecord{Record: cloned(*r), done: done, arrival: s.arrivals, arrived: now}
 	s.bytes += h.cost()
 	heap.Push(&s.held, h)
 	s.release(out, func(h *heldRecord) bool { return s.bytes > sorterBytes || s.newest.Sub(h.Time) >= s.window })

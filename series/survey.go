@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/hex"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -36,9 +37,7 @@ func (t *Topic) survey(ctx context.Context, settled ...kafkaconn.Partition) (s s
 	if err != nil && (!reel.IsPermanent(err) || len(settled) > 0) {
 		return s, err
 	}
-	for name, topic := range others {
-		s.topics[name] = topic
-	}
+	maps.Copy(s.topics, others)
 	settled = slices.DeleteFunc(slices.Clone(settled), func(p kafkaconn.Partition) bool { return int(p.Number) >= s.topics[p.Topic].Size() })
 	if _, err := t.client.SafeEnds(ctx, settled); err != nil {
 		return s, err

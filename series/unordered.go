@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/reel/reel"
 )
 
@@ -16,11 +18,11 @@ func (t *Topic) Write(ctx context.Context) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, err := s.newProducer()
+	p, err := s.client.NewProducer(kgo.ProducerBatchMaxBytes(s.batchBytes))
 	if err != nil {
 		return nil, err
 	}
-	return startWriter(ctx, s, &unordered{s, p}, nil, func(reel.Record, time.Time) error { return nil }), nil
+	return startWriter(ctx, s, &unordered{s, &producer{Producer: p}}, nil, func(reel.Record, time.Time) error { return nil }), nil
 }
 
 // unordered leaves retries to the idempotent client. No rule could tell what a

@@ -27,11 +27,7 @@ type Window struct {
 // those that fall out, which may include r. That slice lasts until the next Add.
 func (w *Window) Add(r reel.Record) (dropped []reel.Record) {
 	clear(w.dropped) // it shares an array with records, and would keep their bytes alive
-	r.Key, r.Value, r.Headers = bytes.Clone(r.Key), bytes.Clone(r.Value), slices.Clone(r.Headers)
-	for i := range r.Headers {
-		r.Headers[i].Value = bytes.Clone(r.Headers[i].Value)
-	}
-	w.records = slices.Insert(w.records, w.firstAfter(r.Time), r)
+	w.records = slices.Insert(w.records, w.firstAfter(r.Time), cloned(r))
 	n := 0
 	if w.Age > 0 {
 		n = w.firstAfter(w.records[len(w.records)-1].Time.Add(-w.Age))
@@ -41,6 +37,15 @@ func (w *Window) Add(r reel.Record) (dropped []reel.Record) {
 	}
 	w.dropped, w.records = w.records[:n:n], w.records[n:]
 	return w.dropped
+}
+
+// cloned returns a record that shares no memory with r.
+func cloned(r reel.Record) reel.Record {
+	r.Key, r.Value, r.Headers = bytes.Clone(r.Key), bytes.Clone(r.Value), slices.Clone(r.Headers)
+	for i := range r.Headers {
+		r.Headers[i].Value = bytes.Clone(r.Headers[i].Value)
+	}
+	return r
 }
 
 func (w *Window) firstAfter(t time.Time) int {

@@ -85,7 +85,7 @@ func (w *Writer) AppendAsync(ctx context.Context, r reel.Record, done func(error
 	if err := checkStorable(&r); err != nil {
 		return err
 	}
-	if err := w.session.rules.check(r, now); err != nil {
+	if err := checkFits(&w.session.rules, r, now); err != nil {
 		return err
 	}
 	if err := w.check(r, now); err != nil {

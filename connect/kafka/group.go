@@ -22,17 +22,21 @@ const lastChance = 2 * time.Second
 // A groupCommitter copies positions to a consumer group in the background. Of
 // those offered between two commits, the latest win. Without a group it is idle.
 type groupCommitter struct {
-	guard *groupGuard
-	send  func(context.Context, kafkaconn.Offsets) error
-	close func()
+	client *kafkaconn.Client
+	group  string
+	member *member // nil unless the source is shared
+	close  func()
 
 	mu      sync.Mutex
 	pending map[string]reel.Position
+	// began has the position at which this worker first took up each partition.
+	began map[string]reel.Position
 }
 
-func startGroupCommitter(guard *groupGuard, send func(context.Context, kafkaconn.Offsets) error) *groupCommitter {
-	g := &groupCommitter{guard: guard, send: send, pending: map[string]reel.Position{}, close: func() {}}
-	if guard.group == "" {
+func startGroupCommitter(client *kafkaconn.Client, group string, member *member) *groupCommitter {
+	g := &groupCommitter{client: client, group: group, member: member, close: func() {},
+		pending: map[string]reel.Position{}, began: map[string]reel.Position{}}
+	if group == "" {
 		return g
 	}
 	// Closing does not cancel a commit in flight at once: it could still land,
@@ -53,10 +57,14 @@ func startGroupCommitter(guard *groupGuard, send func(context.Context, kafkaconn
 }
 
 func (g *groupCommitter) offer(positions map[string]reel.Position) {
-	g.guard.note(positions)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	maps.Copy(g.pending, positions)
+	for name, position := range positions {
+		g.pending[name] = position
+		if _, known := g.began[name]; !known {
+			g.began[name] = position
+		}
+	}
 }
 
 func (g *groupCommitter) run(ctx context.Context, closing <-chan struct{}) {
@@ -70,7 +78,7 @@ func (g *groupCommitter) run(ctx context.Context, closing <-chan struct{}) {
 		}
 		err := g.commit(ctx)
 		if err != nil && !failing {
-			slog.Warn("the consumer group's lag is out of date; the pipeline is not affected", "group", g.guard.group, "error", err)
+			slog.Warn("the consumer group's lag is out of date; the pipeline is not affected", "group", g.group, "error", err)
 		}
 		failing = err != nil
 	}
@@ -78,7 +86,7 @@ func (g *groupCommitter) run(ctx context.Context, closing <-chan struct{}) {
 
 func (g *groupCommitter) commit(ctx context.Context) error {
 	g.mu.Lock()
-	sent := maps.Clone(g.pending)
+	sent, began := maps.Clone(g.pending), maps.Clone(g.began)
 	g.mu.Unlock()
 	offsets := kafkaconn.Offsets{}
 	for name, position := range sent {
@@ -90,10 +98,14 @@ func (g *groupCommitter) commit(ctx context.Context) error {
 	if len(offsets) == 0 {
 		return nil
 	}
-	if err := g.guard.check(ctx, offsets); err != nil {
+	if err := g.check(ctx, offsets, began); err != nil {
 		return err
 	}
-	err := g.send(ctx, offsets)
+	send := committer{client: g.client.Client, group: g.group, generation: -1}.commit
+	if g.member != nil {
+		send = g.member.commit
+	}
+	err := send(ctx, g.client, offsets)
 	if err == nil {
 		g.mu.Lock()
 		defer g.mu.Unlock()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"sync"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -20,31 +19,10 @@ const GroupPrefix = "reel."
 // signature is the metadata of each offset that reel commits.
 const signature = "reel"
 
-// A groupGuard keeps reel from moving the offsets of another application, which
-// would then skip or repeat records.
-type groupGuard struct {
-	client *kafkaconn.Client
-	group  string
-	shared bool
-
-	mu sync.Mutex
-	// began has the position at which this worker first took up each partition.
-	began map[string]reel.Position
-}
-
-func (g *groupGuard) note(positions map[string]reel.Position) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	for name, position := range positions {
-		if _, known := g.began[name]; !known {
-			g.began[name] = position
-		}
-	}
-}
-
-// check refuses offsets that would replace another's. An offset is reel's if it is
-// signed, or if it is the pipeline's own position, as unsigned ones of reel's are.
-func (g *groupGuard) check(ctx context.Context, offsets kafkaconn.Offsets) error {
+// check keeps reel from moving the offsets of another application, which would then
+// skip or repeat records. An offset is reel's if it is signed, or if it is the
+// position that the pipeline began at, as unsigned ones of reel's are.
+func (g *groupCommitter) check(ctx context.Context, offsets kafkaconn.Offsets, began map[string]reel.Position) error {
 	if strings.HasPrefix(g.group, GroupPrefix) {
 		return nil
 	}
@@ -63,25 +41,19 @@ func (g *groupGuard) check(ctx context.Context, offsets kafkaconn.Offsets) error
 		if exists && o.Metadata == signature {
 			continue
 		}
-		if signed = false; exists && o.At >= 0 && !g.beganAt(p, o.At) {
+		if signed = false; exists && o.At >= 0 && began[p.String()] != reel.IntPosition(o.At) {
 			return g.refusal(fmt.Sprintf("has offset %d for partition %s, which reel did not commit", o.At, p))
 		}
 	}
-	if signed || g.shared {
+	if signed || g.member != nil {
 		return nil
 	}
 	return g.checkNeverJoined(ctx)
 }
 
-func (g *groupGuard) beganAt(p kafkaconn.Partition, offset int64) bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.began[p.String()] == reel.IntPosition(offset)
-}
-
 // checkNeverJoined refuses a group that has had members, which a source that is
 // not shared never is. A broker remembers their protocol after they have left.
-func (g *groupGuard) checkNeverJoined(ctx context.Context) error {
+func (g *groupCommitter) checkNeverJoined(ctx context.Context) error {
 	var group kadm.DescribedGroup
 	if err := g.client.Ask(ctx, "describe the group", func(ctx context.Context) error {
 		groups, err := kadm.NewClient(g.client.Client).DescribeGroups(ctx, g.group)
@@ -100,7 +72,7 @@ func (g *groupGuard) checkNeverJoined(ctx context.Context) error {
 
 func groupMissing(err error) bool { return kafkaconn.IsAny(err, kerr.GroupIDNotFound) }
 
-func (g *groupGuard) refusal(fact string) error {
+func (g *groupCommitter) refusal(fact string) error {
 	return fmt.Errorf("group %[1]s %[2]s, so reel leaves it as it is: name a group of the pipeline's own or, if nothing else uses this one, "+
 		"delete it with `kafka-consumer-groups --bootstrap-server HOST:PORT --delete --group %[1]s`", g.group, fact)
 }

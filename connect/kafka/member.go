@@ -223,7 +223,7 @@ func (m *member) takenAssignment() context.Context {
 
 // commit leaves out the partitions that another worker may have had. The broker
 // checks only the generation, and would let any member commit any partition.
-func (m *member) commit(ctx context.Context, offsets kafkaconn.Offsets) error {
+func (m *member) commit(ctx context.Context, cluster *kafkaconn.Client, offsets kafkaconn.Offsets) error {
 	for range kafkaconn.Backoff.Tries(ctx) {
 		m.mu.Lock()
 		as, kept := m.latest.committer, m.kept
@@ -232,7 +232,7 @@ func (m *member) commit(ctx context.Context, offsets kafkaconn.Offsets) error {
 		if len(offsets) == 0 {
 			return nil
 		}
-		if err := as.commit(ctx, m.cluster, offsets); !outdated(err) {
+		if err := as.commit(ctx, cluster, offsets); !outdated(err) {
 			return err
 		}
 	}

@@ -14,30 +14,20 @@ import (
 // A producer owns one transactional ID. It is of no use after an error.
 type producer struct {
 	*kafkaconn.Producer
-	id      string
-	commits string // the topic of the markers
-	trail   trail
-	cluster *kafkaconn.Client
-	ended   time.Time // when the last commit was acknowledged
+	id    string
+	trail trail
+	ended time.Time // when the last commit was acknowledged
 	// arranger goes with the client, which after an error may still read its memory.
 	arranger *arranger
 }
 
-// startProducer initialises the ID, which fences whoever had it before.
-func startProducer(ctx context.Context, cluster *kafkaconn.Client, id, commits string, options ...kgo.Opt) (*producer, error) {
-	p, err := cluster.Initialise(ctx, id, append(options, kgo.RecordPartitioner(partitioner{commits}))...)
-	if err != nil {
-		return nil, err
-	}
-	return &producer{Producer: p, id: id, commits: commits, cluster: cluster}, nil
-}
-
 // commit writes the records and the marker in one transaction.
-func (p *producer) commit(ctx context.Context, records []reel.Record, m marker) error {
+func (s *Sink) commit(ctx context.Context, records []reel.Record, m marker) error {
+	p := s.producer
 	err := p.Transact(ctx, func(ctx context.Context) error {
-		p.awaitLastCommit(ctx)
+		p.awaitLastCommit(ctx, s.client)
 		p.arranger.each(records, func(r *kgo.Record) { p.Produce(ctx, r) })
-		for _, r := range p.trail.advance(p.commits, m) {
+		for _, r := range p.trail.advance(s.commits, m) {
 			p.Produce(ctx, r)
 		}
 		return nil
@@ -48,9 +38,9 @@ func (p *producer) commit(ctx context.Context, records []reel.Record, m marker) 
 
 // awaitLastCommit only saves time. A broker finishes a commit just after it has
 // acknowledged it, and records that arrive meanwhile cost a far longer back-off.
-func (p *producer) awaitLastCommit(ctx context.Context) {
+func (p *producer) awaitLastCommit(ctx context.Context, cluster *kafkaconn.Client) {
 	const brokerBackoff = 20 * time.Millisecond
-	for time.Since(p.ended) < brokerBackoff && transactionState(ctx, p.cluster, p.id) == "PrepareCommit" {
+	for time.Since(p.ended) < brokerBackoff && transactionState(ctx, cluster, p.id) == "PrepareCommit" {
 		time.Sleep(200 * time.Microsecond)
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/reel/reel"
 )
 
@@ -54,7 +56,7 @@ var errReplaced = errors.New("a marker was replaced while it was being removed")
 // only once the log shows that nothing came before them.
 func (s *Sink) remove(ctx context.Context, log *markerLog, markers []storedMark) error {
 	id := "reel-" + markers[0].ID + "-prune-" + rand.Text()
-	p, err := startProducer(ctx, s.client, id, s.commits)
+	p, err := s.client.Initialise(ctx, id, kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	if err != nil {
 		return err
 	}

@@ -54,7 +54,7 @@ type Sink struct {
 	// producer is nil before Begin and after any unknown outcome: used again, its
 	// client would initialise itself anew, and might fence a successor.
 	producer *producer
-	rules    rules
+	rules    kafkaconn.Limits
 	topicID  string
 }
 
@@ -162,10 +162,12 @@ func (s *Sink) Begin(ctx context.Context, m reel.Mark) (reel.Mark, error) {
 	if err != nil {
 		return reel.Mark{}, err
 	}
-	if s.producer, err = startProducer(ctx, s.client, transactionalID(m), s.commits, append(s.rules.sizes(), s.codec)...); err != nil {
+	id := transactionalID(m)
+	p, err := s.client.Initialise(ctx, id, append(sizes(s.rules), s.codec, kgo.RecordPartitioner(partitioner{s.commits}))...)
+	if err != nil {
 		return reel.Mark{}, err
 	}
-	s.producer.arranger = newArranger(s.client.Topic, topic.Size())
+	s.producer = &producer{Producer: p, id: id, arranger: newArranger(s.client.Topic, topic.Size())}
 	var newest reel.Mark
 	for _, stored := range found {
 		if newest = stored.Mark; stored.ID == m.ID && stored.key == stepKey(stored.Mark) {
@@ -212,11 +214,11 @@ func (s *Sink) Write(ctx context.Context, b *reel.Batch) error {
 	if s.producer == nil || s.producer.id != transactionalID(b.Mark) {
 		return fmt.Errorf("the Kafka sink cannot write step %d: epoch %d has ended or was never begun", b.Mark.Step, b.Mark.Epoch)
 	}
-	if rejects := s.rules.check(b.Records); len(rejects) > 0 {
+	if rejects := rejectsOf(&s.rules, b.Records); len(rejects) > 0 {
 		return s.unlessRulesChanged(ctx, rejects)
 	}
 	began, timeout := time.Now(), s.producer.Timeout
-	err := s.producer.commit(ctx, b.Records, marker{b.Mark, s.client.Topic, s.topicID})
+	err := s.commit(ctx, b.Records, marker{b.Mark, s.client.Topic, s.topicID})
 	if err == nil {
 		return nil
 	}

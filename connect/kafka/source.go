@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -57,8 +56,7 @@ type Source struct {
 	group  *groupCommitter
 	member *member // nil unless the source is shared
 
-	mu        sync.Mutex
-	described kafkaconn.Topics // what positions refer to: the topics of the last Describe
+	described atomic.Pointer[kafkaconn.Topics] // what positions refer to: the topics of the last Describe
 	// redescribed is set by Describe, until a Read has checked its witnesses.
 	redescribed atomic.Bool
 	// measured is set once Measure has found the records of some witnesses.
@@ -96,14 +94,10 @@ func NewSource(c Connection, o SourceOptions) (*Source, error) {
 	}
 	slices.Sort(names)
 	s := &Source{client: client, names: slices.Compact(names), start: o.Start, reader: client.NewReader(), vouched: map[string]string{}}
-	commit := func(ctx context.Context, offsets kafkaconn.Offsets) error {
-		return committer{client: client.Client, group: o.Group, generation: -1}.commit(ctx, client, offsets)
-	}
 	if o.Shared {
 		s.member = newMember(client, o.Group, s.names)
-		commit = s.member.commit
 	}
-	s.group = startGroupCommitter(&groupGuard{client: client, group: o.Group, shared: o.Shared, began: map[string]reel.Position{}}, commit)
+	s.group = startGroupCommitter(client, o.Group, s.member)
 	return s, nil
 }
 
@@ -137,9 +131,7 @@ func (s *Source) Describe(ctx context.Context) (reel.SourceInfo, error) {
 	if err != nil {
 		return reel.SourceInfo{}, err
 	}
-	s.mu.Lock()
-	s.described = topics
-	s.mu.Unlock()
+	s.described.Store(&topics)
 	s.redescribed.Store(true)
 	ids, identities := make([]string, len(s.names)), make([]string, len(s.names))
 	for i, name := range s.names {
@@ -182,9 +174,10 @@ func (s *Source) lookUp(ctx context.Context) (kafkaconn.Topics, error) {
 }
 
 func (s *Source) known() kafkaconn.Topics {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.described
+	if topics := s.described.Load(); topics != nil {
+		return *topics
+	}
+	return nil
 }
 
 // current is lookUp for callers that hold positions: the topics must still be
@@ -194,13 +187,9 @@ func (s *Source) current(ctx context.Context) (kafkaconn.Topics, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.described == nil {
-		s.described = topics
-	}
+	s.described.CompareAndSwap(nil, &topics)
 	for name, topic := range topics {
-		if topic.ID != s.described[name].ID {
+		if topic.ID != s.known()[name].ID {
 			return nil, recreated(name)
 		}
 	}

@@ -168,3 +168,12 @@ func (d *decoder) name(text []byte) string {
 	}
 	return name
 }
+
+// TimeOf returns a record's time in UTC, or the zero time if it has none, which
+// Kafka spells as -1.
+func TimeOf(r *kgo.Record) time.Time {
+	if r.Timestamp.UnixMilli() == -1 {
+		return time.Time{}
+	}
+	return r.Timestamp.UTC()
+}

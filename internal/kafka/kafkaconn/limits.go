@@ -18,18 +18,20 @@ var (
 // Limits are what a topic's configuration means for the records written to it.
 // Spans of time are in milliseconds.
 type Limits struct {
+	Topic         string
+	NeedsKey      bool
 	MaxBytes      int
 	Ahead, Behind int64 // how far a record's time may lie from now
 	Retention     int64 // the age at which a record is deleted
 }
 
 // Limits takes what the configuration does not say as the broker's default.
-func (c Config) Limits() Limits {
+func (c Config) Limits(topic string) Limits {
 	const (
 		unlimited    = math.MaxInt64
 		largestBatch = 96 << 20 // within the 100 MiB that a broker takes in a request
 	)
-	l := Limits{Ahead: unlimited, Behind: unlimited, Retention: unlimited}
+	l := Limits{Topic: topic, NeedsKey: c.Compacted(), Ahead: unlimited, Behind: unlimited, Retention: unlimited}
 	l.MaxBytes = int(min(c.Int("max.message.bytes", DefaultMaxBytes), c.Int("segment.bytes", unlimited), largestBatch))
 	if !c.StampsRecords() {
 		either := c.Int("message.timestamp.difference.max.ms", unlimited) // before Kafka 3.6
@@ -50,7 +52,7 @@ func KeepAnyTime() map[string]string {
 
 // CheckTime refuses a record's time if the topic would refuse the record, or
 // soon delete it.
-func (l *Limits) CheckTime(topic string, t, now time.Time) error {
+func (l *Limits) CheckTime(t, now time.Time) error {
 	span := func(millis int64) time.Duration { return time.Duration(millis) * time.Millisecond }
 	var fault string
 	switch age := now.UnixMilli() - t.UnixMilli(); {
@@ -60,13 +62,13 @@ func (l *Limits) CheckTime(topic string, t, now time.Time) error {
 		fault = "after April 2262, which cannot be sent to Kafka: check its format or unit"
 	case -age > l.Ahead:
 		fault = fmt.Sprintf("more than %s ahead, which topic %s does not allow: check its zone and unit, or %s",
-			span(l.Ahead), topic, Alter(topic, "message.timestamp.after.max.ms=9223372036854775807"))
+			span(l.Ahead), l.Topic, Alter(l.Topic, "message.timestamp.after.max.ms=9223372036854775807"))
 	case age > l.Behind:
 		fault = fmt.Sprintf("more than %s ago, which topic %s does not allow: %s",
-			span(l.Behind), topic, Alter(topic, "message.timestamp.before.max.ms=9223372036854775807"))
+			span(l.Behind), l.Topic, Alter(l.Topic, "message.timestamp.before.max.ms=9223372036854775807"))
 	case age > l.Retention:
 		fault = fmt.Sprintf("older than the retention of topic %s, %s, so the broker would delete the record within minutes: %s",
-			topic, span(l.Retention), Alter(topic, "retention.ms=-1"))
+			l.Topic, span(l.Retention), Alter(l.Topic, "retention.ms=-1"))
 	default:
 		return nil
 	}

@@ -3,6 +3,7 @@ package kafkaconn
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -38,25 +39,24 @@ func (c *Client) StableEnds(ctx context.Context, partitions []Partition) (Offset
 // SafeEnds returns stable ends that cover all that was committed before the
 // call. It waits for the open transactions that stand before such records.
 func (c *Client) SafeEnds(ctx context.Context, partitions []Partition) (Offsets, error) {
+	stable, _, err := c.SafeEndsWithin(ctx, partitions, math.MaxInt64)
+	return stable, err
+}
+
+// SafeEndsWithin is like [Client.SafeEnds], but stops waiting after patience. It also
+// returns the partitions that a transaction then still holds back.
+func (c *Client) SafeEndsWithin(ctx context.Context, partitions []Partition, patience time.Duration) (stable Offsets, held []Partition, err error) {
 	ends, err := c.Ends(ctx, partitions)
-	if err != nil {
-		return nil, err
-	}
 	var wait Wait
 	defer wait.End()
-	for {
-		stable, err := c.StableEnds(ctx, partitions)
-		if err != nil {
-			return nil, err
-		}
-		held := slices.IndexFunc(partitions, func(p Partition) bool { return stable[p] < ends[p] })
-		if held < 0 {
-			return stable, nil
-		}
-		if err := wait.Pause(ctx, openTransaction(partitions[held], stable[partitions[held]])); err != nil {
-			return nil, err
+	for began := time.Now(); err == nil; err = wait.Pause(ctx, openTransaction(held[0], stable[held[0]])) {
+		stable, err = c.StableEnds(ctx, partitions)
+		held = slices.DeleteFunc(slices.Clone(partitions), func(p Partition) bool { return stable[p] >= ends[p] })
+		if err != nil || len(held) == 0 || time.Since(began) > patience {
+			break
 		}
 	}
+	return stable, held, err
 }
 
 func openTransaction(p Partition, offset int64) string {
