@@ -10,6 +10,7 @@ package reeltest
 import (
 	"context"
 	"io"
+	"reflect"
 	"testing"
 	"time"
 )
@@ -59,11 +60,14 @@ func (t trial) closeAtEnd(instance any) {
 	}
 }
 
-// cancelled returns a context that is already cancelled.
-func (t trial) cancelled() context.Context {
-	ctx, cancel := context.WithCancel(t.ctx)
-	cancel()
-	return ctx
+// need returns a connector as one of the optional interfaces, or skips the check.
+func need[Optional any](t trial, connector any) Optional {
+	t.Helper()
+	optional, ok := connector.(Optional)
+	if !ok {
+		t.Skipf("the connector is no %s", reflect.TypeFor[Optional]())
+	}
+	return optional
 }
 
 // span returns the ids from first to last.

@@ -16,9 +16,7 @@ var keeperChecks = []check[*sinkTrial]{
 func (t *sinkTrial) openKeeper() *writer {
 	t.Helper()
 	w := t.open()
-	if _, ok := w.sink.(reel.MarkerKeeper); !ok {
-		t.Skip("the sink is not a MarkerKeeper")
-	}
+	need[reel.MarkerKeeper](t.trial, w.sink)
 	return w.begin()
 }
 
@@ -82,10 +80,7 @@ func pruneMarkers(t *sinkTrial) {
 
 func trySample(t *sinkTrial) {
 	w := t.open()
-	trier, ok := w.sink.(reel.Trier)
-	if !ok {
-		t.Skip("the sink is not a Trier")
-	}
+	trier := need[reel.Trier](t.trial, w.sink)
 	sample := w.batch(1, 7, 8)
 	t.must("Try", trier.Try(t.ctx, sample))
 	if t.Unstorable != nil {

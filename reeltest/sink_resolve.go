@@ -20,9 +20,7 @@ var resolveChecks = []check[*sinkTrial]{
 }
 
 func (w *writer) needResolver() *writer {
-	if _, ok := w.sink.(reel.Resolver); !ok {
-		w.Skip("the sink is not a Resolver")
-	}
+	need[reel.Resolver](w.trial, w.sink)
 	return w
 }
 

@@ -16,10 +16,7 @@ var undoChecks = []check[*sinkTrial]{
 func (t *sinkTrial) openUndoable() *writer {
 	t.Helper()
 	w := t.open()
-	undoer, ok := w.sink.(reel.Undoer)
-	if !ok {
-		t.Skip("the sink is not an Undoer")
-	}
+	undoer := need[reel.Undoer](t.trial, w.sink)
 	w.begin()
 	for step := int64(1); step <= 4; step++ {
 		w.write(step, 2*step-1, 2*step)

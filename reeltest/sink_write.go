@@ -16,9 +16,7 @@ var writeChecks = []check[*sinkTrial]{
 
 func describeSink(t *sinkTrial) {
 	w := t.open()
-	if _, ok := w.sink.(reel.Describer); !ok {
-		t.Skip("the sink is not a Describer")
-	}
+	need[reel.Describer](t.trial, w.sink)
 	if w.info.Identity == "" {
 		t.Fatal("Describe gave no identity")
 	}

@@ -37,10 +37,7 @@ func describeSource(t sourceTrial) {
 
 func measure(t sourceTrial) {
 	r := t.open()
-	measurer, ok := r.source.(reel.Measurer)
-	if !ok {
-		t.Skip("the source is not a Measurer")
-	}
+	measurer := need[reel.Measurer](t.trial, r.source)
 	t.Append(span(1, 10)...)
 	for _, want := range [][]reel.Range{r.bounds(), r.fromStart()} {
 		got, err := measurer.Measure(t.ctx, slices.Clone(want))
@@ -62,10 +59,7 @@ func measure(t sourceTrial) {
 
 func seekTime(t sourceTrial) {
 	r := t.open()
-	seeker, ok := r.source.(reel.Seeker)
-	if !ok {
-		t.Skip("the source is not a Seeker")
-	}
+	seeker := need[reel.Seeker](t.trial, r.source)
 	r.needRereads()
 	t.Append(span(1, 3)...)
 	t.Append(span(4, 6)...)

@@ -63,7 +63,9 @@ func cancelRead(t sourceTrial) {
 	r.needFollowing()
 	waiting, cancel := context.WithTimeout(t.ctx, 10*pause)
 	defer cancel()
-	for _, ctx := range []context.Context{waiting, t.cancelled()} {
+	cancelled, cancel := context.WithCancel(t.ctx)
+	cancel()
+	for _, ctx := range []context.Context{waiting, cancelled} {
 		returned := make(chan error, 1)
 		go func() {
 			var b reel.Batch

@@ -116,17 +116,10 @@ func readNothingLeft(t sourceTrial) {
 	r := t.open()
 	early := r.bounds()
 	t.Append(span(5, 12)...)
-	ends := map[string]reel.Position{}
-	for _, g := range r.bounds() {
-		ends[g.Partition] = g.Until
-	}
+	late := r.bounds()
 	t.Append(13)
-	var at, past []reel.Range
-	for _, g := range early {
-		at = append(at, reel.Range{Partition: g.Partition, From: g.Until, Until: g.Until})
-		past = append(past, reel.Range{Partition: g.Partition, From: ends[g.Partition], Until: g.Until})
-	}
-	for _, want := range [][]reel.Range{at, past} {
+	// These start at their ends, and past them.
+	for _, want := range [][]reel.Range{after(early, early), after(late, early)} {
 		if p := r.read(want, upTo(100)); len(p.prefixes) > 0 {
 			t.Errorf("Read of %v, which have nothing left, returned %v", want, p.prefixes)
 		}
