@@ -77,9 +77,9 @@ func (c *command) run(ctx context.Context, b *reel.Batch, read func(io.Reader) e
 		fmt.Errorf("was stopped after %s: mend it, or raise its timeout or lower step.records", c.Timeout))
 	defer cancel()
 
-	var errorOutput tail
+	errorOutput := &tail{to: c.stderr}
 	cmd := &exec.Cmd{Path: c.path, Args: c.Command, Dir: c.Dir, SysProcAttr: detached(), WaitDelay: lingering,
-		Stdout: c.stdout, Stderr: io.MultiWriter(&errorOutput, bestEffort{c.stderr})}
+		Stdout: c.stdout, Stderr: errorOutput}
 	cmd.Env = append(cmd.Environ(), "REEL_STEP="+strconv.FormatInt(step, 10), "REEL_RECORDS="+strconv.Itoa(len(b.Records)))
 	if b.Mark.Pipeline != "" {
 		cmd.Env = append(cmd.Env, "REEL_PIPELINE="+b.Mark.Pipeline)
@@ -171,25 +171,21 @@ func feed(input io.WriteCloser, records []reel.Record) {
 	}
 }
 
-// bestEffort keeps a closed standard error from failing a step.
-type bestEffort struct{ io.Writer }
-
-func (w bestEffort) Write(p []byte) (int, error) {
-	_, _ = w.Writer.Write(p)
-	return len(p), nil
+// A tail passes on what is written to it, and keeps the last bytes.
+type tail struct {
+	to   io.Writer
+	last []byte
 }
-
-// A tail keeps the last bytes written to it.
-type tail []byte
 
 func (t *tail) Write(p []byte) (int, error) {
-	*t = append(*t, p...)
-	*t = slices.Delete(*t, 0, max(0, len(*t)-tailSize))
+	_, _ = t.to.Write(p) // a closed standard error must not fail a step
+	t.last = append(t.last, p...)
+	t.last = slices.Delete(t.last, 0, max(0, len(t.last)-tailSize))
 	return len(p), nil
 }
 
-func (t tail) quote() string {
-	text := bytes.TrimSpace(bytes.ToValidUTF8(t, nil))
+func (t *tail) quote() string {
+	text := bytes.TrimSpace(bytes.ToValidUTF8(t.last, nil))
 	if len(text) == 0 {
 		return ""
 	}

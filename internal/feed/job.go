@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/pause"
 	"github.com/reel/reel/internal/spark/handoff"
 )
 
@@ -83,16 +84,12 @@ func (j *Job) run(ctx context.Context, p *reel.Pipeline) error {
 
 // watch announces rewinds between steps. An outage of the ledger is the run's to report.
 func (j *Job) watch(ctx context.Context) error {
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(watchEvery):
-		}
+	for pause.For(ctx, watchEvery) == nil {
 		if err := j.announce(ctx); reel.IsPermanent(err) {
 			return err
 		}
 	}
+	return nil
 }
 
 func (j *Job) inTurn(ctx context.Context, use func() error) error {
