@@ -128,8 +128,8 @@ func (p *Pipeline) open(ctx context.Context) (context.Context, *session, error) 
 	if err == nil {
 		err = s.describeSink(ctx)
 	}
-	if open := s.hook(); err == nil && open != nil {
-		err = s.ledger.Attach(ctx, open)
+	if err == nil && s.hook() != nil {
+		err = s.ledger.Attach(ctx, s.hook())
 	}
 	return ctx, s, err
 }
