@@ -21,7 +21,8 @@ func (d *dataset) dump(ctx context.Context, table string) *exec.Cmd {
 // export returns the name of a new file with the result of a query, as COPY writes it.
 func (d *dataset) export(ctx context.Context, query string) (string, error) {
 	file := d.newPath()
-	return file, execute(d.psql(ctx, `\copy (`+query+") TO '"+file+"'"))
+	_, err := output(d.psql(ctx, `\copy (`+query+") TO '"+file+"'"))
+	return file, err
 }
 
 func (d *dataset) fromPostgres(context.Context) (end, error) {

@@ -84,15 +84,22 @@ func (w *workload) measure(ctx context.Context, j job, o options) error {
 			if way.slow && run >= o.slowRuns || !way.slow && run >= o.runs {
 				continue
 			}
-			s, err := w.sample(ctx, way)
-			if err != nil {
+			if err := w.addSample(ctx, j.title, way); err != nil {
 				return fmt.Errorf("%s, %s: %w", j.title, way.name, err)
 			}
-			way.samples = append(way.samples, s)
-			fmt.Fprintf(os.Stderr, "%s, %s, run %d: %.2f s, %.2f s of CPU, %.0f MiB\n", j.title, way.name, run+1, s.wall, s.cpu, s.peakMiB)
 		}
 	}
 	return nil
+}
+
+// addSample takes a run that counts, and tells how it went.
+func (w *workload) addSample(ctx context.Context, title string, way *way) error {
+	s, err := w.sample(ctx, way)
+	if err == nil {
+		way.samples = append(way.samples, s)
+		fmt.Fprintf(os.Stderr, "%s, %s, run %d: %.2f s, %.2f s of CPU, %.0f MiB\n", title, way.name, len(way.samples), s.wall, s.cpu, s.peakMiB)
+	}
+	return err
 }
 
 func (w *workload) sample(ctx context.Context, way *way) (s sample, _ error) {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -48,8 +47,13 @@ func benchPairs(ctx context.Context, w *workload, o options) error {
 		}
 		for i, ours := range ways {
 			theirs := others[i].named("the other " + ours.name)
-			if err := w.measurePairs(ctx, p.title, [2]*way{theirs, ours}, o.runs); err != nil {
-				return fmt.Errorf("%s, %s: %w", p.name, ours.name, err)
+			pair := [2]*way{theirs, ours}
+			for run := range o.runs { // each goes first in turn
+				for _, way := range []*way{pair[run%2], pair[1-run%2]} {
+					if err := w.addSample(ctx, p.title, way); err != nil {
+						return fmt.Errorf("%s, %s: %w", p.name, ours.name, err)
+					}
+				}
 			}
 			walls := ours.ratiosTo(theirs, wall)
 			lines = append(lines, fmt.Sprintf("%s\t%s\t%d\t%.2f\t%.2f\t%.2f\t%.2f–%.2f\t%.2f\t%.0f\t%.0f", p.title, ours.name, o.runs,
@@ -73,21 +77,6 @@ func (w *workload) waysOf(ctx context.Context, binary string, p plan, d *dataset
 		}
 	}
 	return ways, err
-}
-
-// measurePairs lets each of the two go first in turn.
-func (w *workload) measurePairs(ctx context.Context, title string, pair [2]*way, runs int) error {
-	for run := range runs {
-		for _, way := range []*way{pair[run%2], pair[1-run%2]} {
-			s, err := w.sample(ctx, way)
-			if err != nil {
-				return err
-			}
-			way.samples = append(way.samples, s)
-			fmt.Fprintf(os.Stderr, "%s, %s, run %d: %.2f s, %.2f s of CPU, %.0f MiB\n", title, way.name, run+1, s.wall, s.cpu, s.peakMiB)
-		}
-	}
-	return nil
 }
 
 func (w *way) ratiosTo(other *way, figure func(sample) float64) []float64 {

@@ -26,20 +26,14 @@ func signalGroup(cmd *exec.Cmd, signal syscall.Signal) error {
 	return syscall.Kill(-cmd.Process.Pid, signal)
 }
 
-func execute(cmd *exec.Cmd) error {
+func output(cmd *exec.Cmd) (string, error) {
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
-	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("%s: %w\n%s", cmd.Args[0], err, &stderr)
+	stdout, err := cmd.Output()
+	if err != nil {
+		err = fmt.Errorf("%s: %w\n%s", cmd.Args[0], err, &stderr)
 	}
-	return nil
-}
-
-func output(cmd *exec.Cmd) (string, error) {
-	var stdout strings.Builder
-	cmd.Stdout = &stdout
-	err := execute(cmd)
-	return strings.TrimSpace(stdout.String()), err
+	return strings.TrimSpace(string(stdout)), err
 }
 
 // underTime makes GNU time the parent of cmd, and returns a function that reads

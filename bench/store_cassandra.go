@@ -4,13 +4,12 @@ package main
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"math"
-	"sync"
 	"time"
 
 	gocql "github.com/apache/cassandra-gocql-driver/v2"
+	"golang.org/x/sync/errgroup"
 	"gopkg.in/inf.v0"
 
 	"github.com/reel/reel/internal/format/address"
@@ -67,34 +66,21 @@ func loadCassandra(ctx context.Context, w *workload, events iter.Seq[event]) (se
 }
 
 func fillCassandra(ctx context.Context, session *gocql.Session, table string, events iter.Seq[event]) error {
-	var (
-		writers  sync.WaitGroup
-		failures [3]error
-		batches  = make(chan *gocql.Batch)
-	)
-	for i := range failures {
-		writers.Go(func() {
-			for batch := range batches {
-				if failures[i] == nil && batch.Size() > 0 {
-					failures[i] = batch.ExecContext(ctx)
-				}
-			}
-		})
-	}
+	inserts, ctx := errgroup.WithContext(ctx)
+	inserts.SetLimit(3)
+	send := func(batch *gocql.Batch) { inserts.Go(func() error { return batch.ExecContext(ctx) }) }
 	insert := "INSERT INTO " + table + " (bucket, " + cassandraColumns + ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
 	batch := session.Batch(gocql.UnloggedBatch)
 	for e := range events {
-		batch.Query(insert, (e.ID-1)/bucketRows, e.ID, e.At.UTC().Format(time.RFC3339Nano), e.UserID, e.Kind,
-			inf.NewDec(int64(math.Round(e.Amount*100)), 2), e.Ratio, bool(e.OK), e.Note)
 		if batch.Size() == bucketRows {
-			batches <- batch
+			send(batch)
 			batch = session.Batch(gocql.UnloggedBatch)
 		}
+		batch.Query(insert, (e.ID-1)/bucketRows, e.ID, e.At.UTC().Format(time.RFC3339Nano), e.UserID, e.Kind,
+			inf.NewDec(int64(math.Round(e.Amount*100)), 2), e.Ratio, bool(e.OK), e.Note)
 	}
-	batches <- batch
-	close(batches)
-	writers.Wait()
-	return errors.Join(failures[:]...)
+	send(batch)
+	return inserts.Wait()
 }
 
 // readCassandra fetches each page while it decodes the one before, as reel does.

@@ -45,7 +45,7 @@ func (w *workload) open(ctx context.Context) (err error) {
 		return err
 	}
 	w.atEnd(func() error { return os.RemoveAll(w.dir) })
-	if err := execute(command(ctx, "go", "build", "-o", w.dir, filepath.Join(w.root, "cmd", "reel"))); err != nil {
+	if _, err := output(command(ctx, "go", "build", "-o", w.dir, filepath.Join(w.root, "cmd", "reel"))); err != nil {
 		return err
 	}
 	w.binary = filepath.Join(w.dir, "reel")

@@ -76,7 +76,6 @@ type planReport struct {
 
 // attach makes cmd carry out the change.
 func (c *change) attach(cmd *cobra.Command) *cobra.Command {
-	cmd.Args, cmd.ValidArgsFunction, cmd.RunE = cobra.MaximumNArgs(1), completeFile, c.run
 	cmd.Long += `
 
 It shows its plan first, asks on a terminal, and needs --yes elsewhere. In JSON,
@@ -88,10 +87,10 @@ that would not come back.`
 	flags.BoolVar(&c.dryRun, "dry-run", false, "show the plan and change nothing")
 	flags.BoolVarP(&c.yes, "yes", "y", false, "do not ask")
 	flags.BoolVar(&c.asJSON, "json", false, "print the outcome as one JSON object, and the plan on standard error")
-	return cmd
+	return onFile(cmd, c.run)
 }
 
-func (c *change) run(cmd *cobra.Command, args []string) error {
+func (c *change) run(cmd *cobra.Command, path string) error {
 	ctx, out, prose := cmd.Context(), cmd.OutOrStdout(), cmd.OutOrStdout()
 	if c.asJSON {
 		prose = cmd.ErrOrStderr()
@@ -100,7 +99,7 @@ func (c *change) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	f, err := pipefile.Load(fileArgument(args), stdout.New(out))
+	f, err := pipefile.Load(path, stdout.New(out))
 	if err != nil {
 		return err
 	}

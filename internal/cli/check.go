@@ -12,7 +12,6 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/cli/console"
-	"github.com/reel/reel/internal/cli/stdout"
 	"github.com/reel/reel/internal/pipefile"
 	"github.com/reel/reel/internal/spark/engine"
 	"github.com/reel/reel/internal/sql/sqlsink"
@@ -54,7 +53,7 @@ func (p *partReport) fail(err error) {
 
 func checkCommand() *cobra.Command {
 	var asJSON bool
-	cmd := &cobra.Command{
+	cmd := onFile(&cobra.Command{
 		Use:   "check [FILE]",
 		Short: "Test a pipeline's connections, grants, indexes and guarantee",
 		Long: `Reports missing grants and indexes, the guarantee and its reason, and what the
@@ -68,30 +67,27 @@ a pending step, an engine or standard input.
 
 JSON: pipeline, ok, guarantee, may_miss, and source, engine, sink and ledger,
 each with found, errors, warnings, setup and unreachable.`,
-		Example:           `  reel check invoices.yaml --json | jq -r '.sink.setup[]'`,
-		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: completeFile,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			f, err := pipefile.Load(fileArgument(args), stdout.New(io.Discard))
-			if err != nil {
-				return err
-			}
-			defer f.Close()
-			report := checkPipeline(cmd.Context(), f)
-			switch {
-			case cmd.Context().Err() != nil:
-				return cmd.Context().Err()
-			case asJSON:
-				err = console.PrintJSON(cmd.OutOrStdout(), report)
-			default:
-				err = report.print(cmd.OutOrStdout())
-			}
-			if err == nil && !report.OK {
-				return reportedError(exitFailed)
-			}
+		Example: `  reel check invoices.yaml --json | jq -r '.sink.setup[]'`,
+	}, func(cmd *cobra.Command, path string) error {
+		f, err := loadWhole(path)
+		if err != nil {
 			return err
-		},
-	}
+		}
+		defer f.Close()
+		report := checkPipeline(cmd.Context(), f)
+		switch {
+		case cmd.Context().Err() != nil:
+			return cmd.Context().Err()
+		case asJSON:
+			err = console.PrintJSON(cmd.OutOrStdout(), report)
+		default:
+			err = report.print(cmd.OutOrStdout())
+		}
+		if err == nil && !report.OK {
+			return reportedError(exitFailed)
+		}
+		return err
+	})
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the report as one JSON object")
 	return cmd
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/cli/console"
 	seriescmd "github.com/reel/reel/internal/cli/series"
+	"github.com/reel/reel/internal/cli/stdout"
 	"github.com/reel/reel/internal/pipefile"
 	"github.com/reel/reel/internal/pipefile/config"
 	"github.com/reel/reel/internal/pipefile/connector"
@@ -151,15 +152,14 @@ func withoutPasswords(message string, args []string) string {
 	return message
 }
 
-// fileArgument returns the pipeline file that a command was given.
-func fileArgument(args []string) string {
-	if len(args) == 0 {
-		return defaultFile
-	}
-	return args[0]
+// onFile makes cmd take one pipeline file, whose path it gives to run.
+func onFile(cmd *cobra.Command, run func(cmd *cobra.Command, path string) error) *cobra.Command {
+	cmd.Args, cmd.ValidArgsFunction = cobra.MaximumNArgs(1), completeFile
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return run(cmd, fileArguments(args)[0]) }
+	return cmd
 }
 
-// fileArguments is fileArgument for a command that takes several.
+// fileArguments returns the pipeline files that a command was given.
 func fileArguments(args []string) []string {
 	if len(args) == 0 {
 		return []string{defaultFile}
@@ -171,9 +171,14 @@ func completeFile(*cobra.Command, []string, string) ([]cobra.Completion, cobra.S
 	return []cobra.Completion{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt
 }
 
-// loadHistory loads a pipeline file for a command that reads only the ledger.
-func loadHistory(ctx context.Context, path string) (*pipefile.File, error) {
-	f, err := pipefile.LoadLedger(path)
+// loadWhole loads all of a pipeline file, for a command that prints none of its records.
+func loadWhole(path string) (*pipefile.File, error) {
+	return pipefile.Load(path, stdout.New(io.Discard))
+}
+
+// loadHistory loads as much of a pipeline file as load does, for work on the steps that it has made.
+func loadHistory(ctx context.Context, path string, load func(string) (*pipefile.File, error)) (*pipefile.File, error) {
+	f, err := load(path)
 	if err != nil {
 		return nil, err
 	}

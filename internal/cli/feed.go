@@ -21,26 +21,23 @@ type feeder struct {
 
 func feedCommand() *cobra.Command {
 	var r feeder
-	cmd := &cobra.Command{
+	cmd := onFile(&cobra.Command{
 		Use:   "feed [FILE]",
 		Short: "Hand steps to another program",
 		Long: `Runs a pipeline without a sink for the program that started reel, such as a Spark
 job. It prints steps and rewinds as JSON Lines, and after each waits for
 {"ack":STEP} on standard input. An unacknowledged step comes again. See
 docs/guides/feed.md.`,
-		Example:           `  reel feed orders.yaml --ranges --tasks 32`,
-		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: completeFile,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			surviveClosedPipe()
-			link := feed.NewLink(cmd.InOrStdin(), cmd.OutOrStdout())
-			err := r.feed(cmd, fileArgument(args), link)
-			if err != nil {
-				link.Fail(explain(err))
-			}
-			return err
-		},
-	}
+		Example: `  reel feed orders.yaml --ranges --tasks 32`,
+	}, func(cmd *cobra.Command, path string) error {
+		surviveClosedPipe()
+		link := feed.NewLink(cmd.InOrStdin(), cmd.OutOrStdout())
+		err := r.feed(cmd, path, link)
+		if err != nil {
+			link.Fail(explain(err))
+		}
+		return err
+	})
 	cmd.Flags().BoolVar(&r.ranges, "ranges", false, "print each step's ranges and how to read them, instead of its records")
 	cmd.Flags().IntVar(&r.tasks, "tasks", 8, "with --ranges, split each step into about `N` parts")
 	r.declare(cmd.Flags())

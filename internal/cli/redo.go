@@ -44,12 +44,12 @@ func (r *redo) understand(flags *pflag.FlagSet) (request, error) {
 	switch byNumber := flags.Changed("step"); {
 	case err != nil:
 		return request{}, err
-	case byNumber && during == period{}:
+	case byNumber && during == reel.StepFilter{}:
 		r.steps, err = chosenSteps(flags)
 		return request{words: "at step " + stepSpan{r.steps.First, r.steps.Last}.String()}, err
-	case !byNumber && !during.since.IsZero() && !during.until.IsZero():
-		r.steps = during.filter()
-		return request{words: "for the steps " + during.String(), Since: during.since, Until: during.until}, nil
+	case !byNumber && !during.Since.IsZero() && !during.Until.IsZero():
+		r.steps = during
+		return request{words: "for the steps " + showPeriod(during), Since: during.Since, Until: during.Until}, nil
 	}
 	return request{}, console.Usagef("choose the steps with --step N[..M], or with both --since and --until (-0s is now); `reel steps` lists them")
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -16,11 +17,12 @@ import (
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/cli/console"
 	"github.com/reel/reel/internal/format/recordform"
+	"github.com/reel/reel/internal/pipefile"
 )
 
 func rejectsCommand() *cobra.Command {
 	var asJSON bool
-	cmd := &cobra.Command{
+	cmd := onFile(&cobra.Command{
 		Use:   "rejects [FILE]",
 		Short: "List the records that were set aside",
 		Long: `Lists the records that "on_reject: keep" has set aside, oldest first, as the
@@ -28,17 +30,14 @@ transform or sink saw them. It ends with the redo that delivers them, and needs
 only the ledger.
 
 JSON: step, field, reason, record.`,
-		Example:           `  reel rejects --json | jq -r .reason | sort | uniq -c`,
-		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: completeFile,
-		RunE:              func(cmd *cobra.Command, args []string) error { return listRejects(cmd, args, asJSON) },
-	}
+		Example: `  reel rejects --json | jq -r .reason | sort | uniq -c`,
+	}, func(cmd *cobra.Command, path string) error { return listRejects(cmd, path, asJSON) })
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object for each record")
 	return cmd
 }
 
-func listRejects(cmd *cobra.Command, args []string, asJSON bool) error {
-	f, err := loadHistory(cmd.Context(), fileArgument(args))
+func listRejects(cmd *cobra.Command, path string, asJSON bool) error {
+	f, err := loadHistory(cmd.Context(), path, pipefile.LoadLedger)
 	if err != nil {
 		return err
 	}
@@ -55,15 +54,14 @@ func listRejects(cmd *cobra.Command, args []string, asJSON bool) error {
 			err = show(out, &reject)
 		}
 		if err != nil {
-			_ = out.Flush() // err is the one to report
-			return err
+			return cmp.Or(err, out.Flush())
 		}
 		count, steps[reject.Step] = count+1, true
 	}
 	if err := out.Flush(); err != nil {
 		return err
 	}
-	adviseOnRejects(prose, count, slices.Sorted(maps.Keys(steps)), args)
+	adviseOnRejects(prose, count, slices.Sorted(maps.Keys(steps)), cmd.Flags().Args())
 	return out.Flush()
 }
 

@@ -10,7 +10,6 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/cli/console"
-	"github.com/reel/reel/internal/cli/stdout"
 	"github.com/reel/reel/internal/format/recordform"
 	"github.com/reel/reel/internal/pipefile"
 	"github.com/reel/reel/internal/spark/engine"
@@ -18,44 +17,28 @@ import (
 
 func replayCommand() *cobra.Command {
 	var raw bool
-	cmd := &cobra.Command{
+	cmd := onFile(&cobra.Command{
 		Use:   "replay [FILE] --step N[..M]",
 		Short: "Print the records of some steps",
 		Long: `Reads the steps' records from the source again, even for undone steps, and prints
 them in record form after today's transform or engine. It changes nothing.`,
-		Example:           `  reel replay --step 41..57 --raw | head`,
-		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: completeFile,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			steps, err := chosenSteps(cmd.Flags())
-			if err != nil {
-				return err
-			}
-			f, err := loadWithHistory(cmd.Context(), fileArgument(args))
-			if err != nil {
-				return err
-			}
-			defer f.Close()
-			f.Pipeline.Logger = console.NewLogger(cmd.ErrOrStderr())
-			return replay(cmd.Context(), f, steps, raw, cmd.OutOrStdout())
-		},
-	}
+		Example: `  reel replay --step 41..57 --raw | head`,
+	}, func(cmd *cobra.Command, path string) error {
+		steps, err := chosenSteps(cmd.Flags())
+		if err != nil {
+			return err
+		}
+		f, err := loadHistory(cmd.Context(), path, loadWhole)
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		f.Pipeline.Logger = console.NewLogger(cmd.ErrOrStderr())
+		return replay(cmd.Context(), f, steps, raw, cmd.OutOrStdout())
+	})
 	declareSteps(cmd.Flags())
 	cmd.Flags().BoolVar(&raw, "raw", false, "print the records as they were read, before the transform")
 	return cmd
-}
-
-// loadWithHistory loads all of a pipeline file, for work on steps that it has made.
-func loadWithHistory(ctx context.Context, path string) (*pipefile.File, error) {
-	f, err := pipefile.Load(path, stdout.New(io.Discard))
-	if err != nil {
-		return nil, err
-	}
-	if err := f.FindLedger(ctx); err != nil {
-		f.Close()
-		return nil, err
-	}
-	return f, nil
 }
 
 func replay(ctx context.Context, f *pipefile.File, steps reel.StepFilter, raw bool, to io.Writer) error {

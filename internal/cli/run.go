@@ -67,10 +67,9 @@ func surviveClosedPipe() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIP
 
 // A member is one of the pipelines of a run.
 type member struct {
-	path    string
-	file    *pipefile.File // nil if it could not be loaded
-	watched *monitor.Run
-	status  int
+	*pagePipeline
+	file   *pipefile.File // nil if it could not be loaded
+	status int
 }
 
 // end notes the outcome. The monitor and the page name the pipeline by themselves.
@@ -79,21 +78,18 @@ func (m *member) end(errOut io.Writer, err error, namesFile bool) {
 	if err != nil && !errors.Is(err, reel.ErrTakenOver) {
 		failure = errors.New(explain(err))
 	}
-	defer m.watched.End(failure) // once it is in the log
+	defer m.End(failure) // once it is in the log
 	if err != nil && namesFile {
 		err = fmt.Errorf("%s: %w", m.path, err)
 	}
 	m.status = report(errOut, err)
 }
 
-// pipelineNames has the file of each pipeline of a process.
-type pipelineNames map[string]string
-
-func (named pipelineNames) add(name, path string) error {
-	if twin, ok := named[name]; ok {
-		return console.Usagef("%s and %s are both the pipeline %q, which logs, metrics and the page could not tell apart: give each its own name", twin, path, name)
+// checkName refuses a name that another pipeline of the process has.
+func checkName(name, path string, others []*pagePipeline) error {
+	if i := slices.IndexFunc(others, func(p *pagePipeline) bool { return p.name == name }); i >= 0 {
+		return console.Usagef("%s and %s are both the pipeline %q, which logs, metrics and the page could not tell apart: give each its own name", others[i].path, path, name)
 	}
-	named[name] = path
 	return nil
 }
 
@@ -111,7 +107,7 @@ func (r *runner) runAll(ctx context.Context, paths []string, out, errOut io.Writ
 	sink, watch := stdout.New(out), monitor.New()
 	var members []*member
 	var shown []*pagePipeline
-	named, printsRecords := pipelineNames{}, false
+	printsRecords := false
 	for _, path := range paths {
 		version := versionOf(path)
 		f, err := loadToRun(path, sink)
@@ -120,11 +116,11 @@ func (r *runner) runAll(ctx context.Context, paths []string, out, errOut io.Writ
 			defer f.Close()
 			name, printsRecords = f.Pipeline.Name, printsRecords || f.Pipeline.Sink == reel.Sink(sink)
 		}
-		if err := named.add(name, path); err != nil {
+		if err := checkName(name, path, shown); err != nil {
 			return err
 		}
-		m := &member{path: path, file: f, watched: watch.Pipeline(name)}
-		shown = append(shown, &pagePipeline{name: name, path: path, run: m.watched, runs: version})
+		m := &member{pagePipeline: &pagePipeline{name: name, path: path, Run: watch.Pipeline(name), runs: &version}, file: f}
+		shown = append(shown, m.pagePipeline)
 		if members = append(members, m); err != nil {
 			m.end(errOut, err, false)
 		}
@@ -149,7 +145,7 @@ func (r *runner) runAll(ctx context.Context, paths []string, out, errOut io.Writ
 			continue
 		}
 		running.Go(func() {
-			err := r.run(ctx, m.file, m.watched, m.file.Pipeline.Run)
+			err := r.run(ctx, m.file, m.Run, m.file.Pipeline.Run)
 			m.file.Close() // while the display can still show what a source has to say then
 			m.end(r.display.Out, err, len(paths) > 1)
 		})

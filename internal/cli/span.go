@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/pflag"
 
@@ -46,29 +45,25 @@ func chosenSteps(flags *pflag.FlagSet) (reel.StepFilter, error) {
 	return reel.StepFilter{First: int64(first), Last: int64(last)}, nil
 }
 
-// A period is what --since and --until say. A zero end was not given.
-type period struct{ since, until time.Time }
-
 func declarePeriod(flags *pflag.FlagSet) {
 	flags.String("since", "", "the steps committed at or after `TIME`: "+console.TimeForms)
 	flags.String("until", "", "the steps committed at or before `TIME`")
 	console.DeclareZone(flags)
 }
 
-func chosenPeriod(flags *pflag.FlagSet) (p period, err error) {
-	p.since, p.until, err = console.ReadPeriod(flags, "since", "until")
-	return p, err
+// chosenPeriod reads --since and --until.
+func chosenPeriod(flags *pflag.FlagSet) (f reel.StepFilter, err error) {
+	f.Since, f.Until, err = console.ReadPeriod(flags, "since", "until")
+	return f, err
 }
 
-func (p period) filter() reel.StepFilter { return reel.StepFilter{Since: p.since, Until: p.until} }
-
-func (p period) String() string {
+func showPeriod(f reel.StepFilter) string {
 	words := []string{"committed"}
-	if !p.since.IsZero() {
-		words = append(words, "since", console.ShowInstant(p.since))
+	if !f.Since.IsZero() {
+		words = append(words, "since", console.ShowInstant(f.Since))
 	}
-	if !p.until.IsZero() {
-		words = append(words, "until", console.ShowInstant(p.until))
+	if !f.Until.IsZero() {
+		words = append(words, "until", console.ShowInstant(f.Until))
 	}
 	return strings.Join(words, " ")
 }

@@ -37,7 +37,7 @@ type partitionReport struct {
 func statusCommand() *cobra.Command {
 	var asJSON bool
 	var maxLag time.Duration
-	cmd := &cobra.Command{
+	cmd := onFile(&cobra.Command{
 		Use:   "status [FILE]",
 		Short: "Show a pipeline's positions, backlog and workers",
 		Long: `Shows where a pipeline stands, who runs it, and what a stalled one waits for.
@@ -48,31 +48,28 @@ has caught up. With no worker and records waiting, it is behind since its last s
 
 JSON: pipeline, source, sink, guarantee, may_miss, time, last, pending, workers,
 partitions, behind_seconds, and lag: the backlog, or null (see source_error).`,
-		Example:           `  reel status --max-lag 5m`,
-		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: completeFile,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			report, err := takeStatus(cmd.Context(), fileArgument(args))
-			if err != nil {
-				return err
-			} else if asJSON {
-				err = console.PrintJSON(cmd.OutOrStdout(), report)
-			} else {
-				err = report.print(cmd.OutOrStdout())
-			}
-			if behind := report.behind(); err == nil && cmd.Flags().Changed("max-lag") && behind > maxLag {
-				err = fmt.Errorf("%s has been behind for %s, and --max-lag is %s", report.Pipeline, behind, maxLag)
-			}
+		Example: `  reel status --max-lag 5m`,
+	}, func(cmd *cobra.Command, path string) error {
+		report, err := takeStatus(cmd.Context(), path)
+		if err != nil {
 			return err
-		},
-	}
+		} else if asJSON {
+			err = console.PrintJSON(cmd.OutOrStdout(), report)
+		} else {
+			err = report.print(cmd.OutOrStdout())
+		}
+		if behind := report.behind(); err == nil && cmd.Flags().Changed("max-lag") && behind > maxLag {
+			err = fmt.Errorf("%s has been behind for %s, and --max-lag is %s", report.Pipeline, behind, maxLag)
+		}
+		return err
+	})
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
 	cmd.Flags().Var(console.DurationFlag(&maxLag), "max-lag", "fail if the pipeline has been behind for over `DURATION`")
 	return cmd
 }
 
 func takeStatus(ctx context.Context, path string) (report statusReport, err error) {
-	f, err := loadHistory(ctx, path)
+	f, err := loadHistory(ctx, path, pipefile.LoadLedger)
 	if err != nil {
 		return report, err
 	}

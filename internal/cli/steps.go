@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/cli/console"
+	"github.com/reel/reel/internal/pipefile"
 )
 
 type stepLister struct {
@@ -22,7 +24,7 @@ type stepLister struct {
 
 func stepsCommand() *cobra.Command {
 	var l stepLister
-	cmd := &cobra.Command{
+	cmd := onFile(&cobra.Command{
 		Use:   "steps [FILE]",
 		Short: "List a pipeline's steps",
 		Long: `Lists the steps, oldest first. It needs only the ledger.
@@ -31,10 +33,7 @@ JSON: step, kind, state, time, count, written, rejected, ranges (partition, from
 until, count), and where they apply worker, earliest, latest, target, undo, undone_by.`,
 		Example: `  reel steps --since -2h
   reel steps --at orders/0:1995008`,
-		Args:              cobra.MaximumNArgs(1),
-		ValidArgsFunction: completeFile,
-		RunE:              l.run,
-	}
+	}, l.run)
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	declarePeriod(flags)
@@ -43,13 +42,13 @@ until, count), and where they apply worker, earliest, latest, target, undo, undo
 	return cmd
 }
 
-func (l *stepLister) run(cmd *cobra.Command, args []string) error {
+func (l *stepLister) run(cmd *cobra.Command, path string) error {
 	ctx := cmd.Context()
-	during, err := chosenPeriod(cmd.Flags())
+	filter, err := chosenPeriod(cmd.Flags())
 	if err != nil {
 		return err
 	}
-	filter, findsRecord := during.filter(), cmd.Flags().Changed("at")
+	findsRecord := cmd.Flags().Changed("at")
 	if findsRecord {
 		colon := strings.LastIndexByte(l.at, ':')
 		filter.Offset, err = strconv.ParseInt(strings.TrimSpace(l.at[colon+1:]), 10, 64)
@@ -58,7 +57,7 @@ func (l *stepLister) run(cmd *cobra.Command, args []string) error {
 		}
 		filter.Partition = l.at[:colon]
 	}
-	f, err := loadHistory(ctx, fileArgument(args))
+	f, err := loadHistory(ctx, path, pipefile.LoadLedger)
 	if err != nil {
 		return err
 	}
@@ -69,8 +68,8 @@ func (l *stepLister) run(cmd *cobra.Command, args []string) error {
 			return err
 		}
 	}
-	if during != (period{}) {
-		fmt.Fprintf(cmd.ErrOrStderr(), "Steps %s.\n", during)
+	if !filter.Since.IsZero() || !filter.Until.IsZero() {
+		fmt.Fprintf(cmd.ErrOrStderr(), "Steps %s.\n", showPeriod(filter))
 	}
 	listed, err := printSteps(cmd.OutOrStdout(), p.Ledger.Steps(ctx, p.Name, filter), l.asJSON)
 	if err == nil && !listed {
@@ -111,8 +110,7 @@ func printSteps(to io.Writer, steps iter.Seq2[reel.Step, error], asJSON bool) (l
 	out := bufio.NewWriter(to)
 	for step, err := range steps {
 		if err != nil {
-			_ = out.Flush() // err is the one to report
-			return listed, err
+			return listed, cmp.Or(err, out.Flush())
 		}
 		if !listed && !asJSON {
 			fmt.Fprintf(out, stepRow, "STEP", "KIND", "STATE", "TIME", "READ", "WRITTEN", "REJECTED", "RANGES")

@@ -13,7 +13,6 @@ import (
 	"github.com/reel/reel/internal/http/monitor"
 	"github.com/reel/reel/internal/http/web"
 	"github.com/reel/reel/internal/pipefile"
-	"github.com/reel/reel/internal/pulse"
 )
 
 // A pagePipeline is a pipeline file on the page. It stays connected to the ledger.
@@ -22,9 +21,9 @@ import (
 type pagePipeline struct {
 	name, path string
 	log        *slog.Logger
-	// run is nil unless this process runs the pipeline, from that version of the file.
-	run  *monitor.Run
-	runs fileVersion
+	// runs is the version of the file that this process runs. If it runs none, Run tells nothing.
+	runs *fileVersion
+	*monitor.Run
 
 	mu      sync.Mutex
 	history *pipefile.File
@@ -44,21 +43,7 @@ func versionOf(path string) fileVersion {
 
 func (p *pagePipeline) Name() string { return p.name }
 
-func (p *pagePipeline) Outdated() bool { return p.run != nil && p.runs != versionOf(p.path) }
-
-func (p *pagePipeline) Failure() error {
-	if p.run == nil {
-		return nil
-	}
-	return p.run.Failure()
-}
-
-func (p *pagePipeline) Pulse() pulse.Reading {
-	if p.run == nil {
-		return pulse.Reading{}
-	}
-	return p.run.Reading()
-}
+func (p *pagePipeline) Outdated() bool { return p.runs != nil && *p.runs != versionOf(p.path) }
 
 func (p *pagePipeline) Ledger(ctx context.Context) (*reel.Ledger, error) {
 	history, err := p.connect(ctx)
@@ -75,7 +60,7 @@ func (p *pagePipeline) connect(ctx context.Context) (_ *pipefile.File, err error
 	case p.closed:
 		return nil, errors.New("reel is stopping")
 	case p.history == nil:
-		p.history, err = loadHistory(ctx, p.path)
+		p.history, err = loadHistory(ctx, p.path, pipefile.LoadLedger)
 	}
 	return p.history, err
 }
@@ -94,7 +79,7 @@ func (p *pagePipeline) load(ctx context.Context) (*pipefile.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f, err := loadWithHistory(ctx, p.path)
+	f, err := loadHistory(ctx, p.path, loadWhole)
 	if err != nil {
 		return nil, err
 	}

@@ -6,24 +6,28 @@ import (
 	"strings"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/feed"
 	"github.com/reel/reel/internal/pipefile/config"
 	"github.com/reel/reel/internal/pipefile/connector"
 )
 
 // connectorFor finds a URL's connector among those that fit.
 func connectorFor(url string, fits func(*connector.Connector) bool) (*connector.Connector, error) {
-	var prefixes []string
 	for i := range connectors {
-		c := &connectors[i]
-		if !fits(c) {
-			continue
-		}
-		if c.Takes(url) {
+		if c := &connectors[i]; fits(c) && c.Takes(url) {
 			return c, nil
 		}
-		prefixes = append(prefixes, c.Prefixes...)
 	}
-	return nil, fmt.Errorf("the URL must start with one of %s", strings.Join(prefixes, " "))
+	return nil, fmt.Errorf("the URL must start with one of %s", strings.Join(prefixesOf(fits), " "))
+}
+
+func prefixesOf(fits func(*connector.Connector) bool) (prefixes []string) {
+	for _, c := range connectors {
+		if fits(&c) {
+			prefixes = append(prefixes, c.Prefixes...)
+		}
+	}
+	return prefixes
 }
 
 // A role is the part of source or of sink.
@@ -84,4 +88,21 @@ func ownerOf(key string) string {
 		}
 	}
 	return ""
+}
+
+// sinkOrJob opens the file's sink. A file without one is for `reel feed`.
+func (f *File) sinkOrJob(top, sink config.Section) (reel.Sink, connector.Sink, error) {
+	switch {
+	case !slices.Contains(top.Keys(), "sink"):
+		return new(feed.Job), nil, nil
+	case len(sink.Keys()) == 0:
+		return nil, nil, top.Errorf("sink", "missing: give it a url to write to, or remove it for `reel feed`")
+	}
+	return sinks.load(&f.Env, sink)
+}
+
+// Job returns what stands in for the sink of a file that has none, or nil.
+func (f *File) Job() *feed.Job {
+	job, _ := f.Pipeline.Sink.(*feed.Job)
+	return job
 }

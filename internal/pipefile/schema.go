@@ -56,12 +56,7 @@ func (r role[T]) schema(definitions config.Schema) config.Schema {
 }
 
 func urlSchema(fits func(*connector.Connector) bool) config.Schema {
-	var prefixes []string
-	for _, c := range connectors {
-		if fits(&c) {
-			prefixes = append(prefixes, c.Prefixes...)
-		}
-	}
+	prefixes := prefixesOf(fits)
 	_, fault := connectorFor("", fits)
 	return config.Schema{"type": "string", "pattern": startsWith(prefixes) + "|" + unknownKind, "patternErrorMessage": fault.Error(), "examples": prefixes}
 }

@@ -30,11 +30,8 @@ func (h *HTTPFlag) Serve(routes http.Handler, log *slog.Logger) (stop func(), er
 	if err != nil {
 		return nil, Usagef("--http: %w", err)
 	}
-	server, err := serve.Start(at, routes, log)
-	if err != nil {
-		return nil, err
+	if h.URL, stop, err = serve.Start(at, routes, log); err == nil {
+		log.Info("serving", "url", h.URL)
 	}
-	h.URL = server.URL
-	log.Info("serving", "url", h.URL)
-	return func() { _ = server.Close() }, nil
+	return stop, err
 }

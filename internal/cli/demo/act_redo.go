@@ -17,9 +17,6 @@ func redo(ctx context.Context, s *stage) error {
 	if err := s.sell(ctx, laterOrders); err != nil {
 		return err
 	}
-	if err := s.deliver(ctx); err != nil {
-		return err
-	}
 	var bad reel.StepFilter
 	if err := s.warehouse.QueryRowContext(ctx, "SELECT MIN(_reel_step), MAX(_reel_step) FROM orders WHERE cents < 0").
 		Scan(&bad.First, &bad.Last); err != nil {

@@ -16,9 +16,6 @@ func spoil(ctx context.Context, s *stage) error {
 	if err := s.sell(ctx, spoiledOrders); err != nil {
 		return err
 	}
-	if err := s.deliver(ctx); err != nil {
-		return err
-	}
 	switch err := s.compare(ctx); {
 	case err == nil:
 		return errors.New("the faulty transform left no trace")

@@ -14,18 +14,17 @@ const createOrders = `CREATE TABLE orders (id INTEGER PRIMARY KEY, customer TEXT
 // errMismatch is how the demo fails when reel has not kept its promise.
 var errMismatch = errors.New("the warehouse does not match the shop")
 
-// sell adds n orders to the shop, the same ones in every run.
+// sell adds n orders to the shop, the same ones in every run, and takes them all
+// the way to the warehouse.
 func (s *stage) sell(ctx context.Context, n int) error {
 	_, err := s.shop.ExecContext(ctx, `
 		WITH RECURSIVE n(id) AS (SELECT ? UNION ALL SELECT id + 1 FROM n WHERE id < ?)
 		INSERT INTO orders SELECT id, 'customer ' || (id * 31 % 500), 100 + id * 7919 % 9900 FROM n`,
 		s.placed+1, s.placed+n)
 	s.placed += n
-	return err
-}
-
-// deliver takes the new orders all the way to the warehouse.
-func (s *stage) deliver(ctx context.Context) error {
+	if err != nil {
+		return err
+	}
 	if err := s.drain(ctx, s.publish); err != nil {
 		return err
 	}

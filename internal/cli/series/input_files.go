@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"log/slog"
 	"os"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/blame"
 	"github.com/reel/reel/internal/cli/console"
 	"github.com/reel/reel/internal/format/input"
 )
@@ -84,10 +84,7 @@ func (f *fileRows) probe(ctx context.Context, path string) (size int64, err erro
 }
 
 func unreadable(path string, err error) error {
-	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		err = failure.Err
-	}
-	return fmt.Errorf("cannot read %s: %w", path, err)
+	return fmt.Errorf("cannot read %s: %w", path, blame.WithoutPath(err))
 }
 
 func (f *fileRows) Close() error { return nil }
@@ -109,7 +106,7 @@ func (f *fileRows) read(ctx context.Context, path string, log *slog.Logger, done
 	out, in := io.Pipe()
 	defer out.Close()
 	defer context.AfterFunc(ctx, func() { in.CloseWithError(ctx.Err()) })()
-	go func() { in.CloseWithError(f.copy(countingWriter{in, done}, path)) }()
+	go func() { in.CloseWithError(f.copy(io.MultiWriter(in, done), path)) }()
 	return f.parse(ctx, path, out, log, visit)
 }
 
@@ -125,17 +122,6 @@ func (f *fileRows) copy(to io.Writer, path string) error {
 	}
 	_, err := io.Copy(to, from)
 	return err
-}
-
-type countingWriter struct {
-	to   io.Writer
-	done *progress
-}
-
-func (w countingWriter) Write(data []byte) (int, error) {
-	n, err := w.to.Write(data)
-	w.done.part.Add(int64(n))
-	return n, err
 }
 
 func (f *fileRows) parse(ctx context.Context, path string, from io.Reader, log *slog.Logger, visit visitor) error {

@@ -27,6 +27,12 @@ func (s *progress) Progress() console.Progress {
 	return p
 }
 
+// Write counts bytes of the input.
+func (s *progress) Write(data []byte) (int, error) {
+	s.part.Add(int64(len(data)))
+	return len(data), nil
+}
+
 func (s *progress) Measure(context.Context) {}
 
 func (s *progress) Log(log *slog.Logger) {

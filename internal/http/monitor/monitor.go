@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -15,10 +14,9 @@ import (
 	"github.com/reel/reel/internal/http/serve"
 )
 
-// A Monitor is safe for concurrent use.
+// A Monitor is given all that it watches before its routes are served.
 type Monitor struct {
 	registry *prometheus.Registry
-	mu       sync.Mutex
 	checks   []check
 }
 
@@ -40,18 +38,9 @@ func (m *Monitor) Routes() *http.ServeMux {
 	return mux
 }
 
-func (m *Monitor) add(c check) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.checks = append(m.checks, c)
-}
-
 func (m *Monitor) health(w http.ResponseWriter, r *http.Request) {
-	m.mu.Lock()
-	checks := m.checks
-	m.mu.Unlock()
 	status, verdict, lines := http.StatusOK, "ok", []string{}
-	for _, c := range checks {
+	for _, c := range m.checks {
 		line, healthy := c(r.Context())
 		if !healthy {
 			status, verdict = http.StatusServiceUnavailable, "failing"

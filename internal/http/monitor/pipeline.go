@@ -55,7 +55,7 @@ func (m *Monitor) Pipeline(name string) *Run {
 		func() float64 { return float64(r.Pulse.Unreachable.Load()) })
 	metrics.NewGaugeFunc(prometheus.GaugeOpts{Name: "reel_healthy", Help: "0 while the pipeline cannot make progress, else 1."},
 		func() float64 { return oneIf(r.look().healthy) })
-	m.add(func(context.Context) (string, bool) {
+	m.checks = append(m.checks, func(context.Context) (string, bool) {
 		now := r.look()
 		return name + ": " + now.words, now.healthy
 	})

@@ -30,7 +30,7 @@ type recorder struct {
 func (m *Monitor) Recorder(topic *series.Topic, read func() int64) {
 	r := recorder{topic, read}
 	m.registry.MustRegister(r)
-	m.add(func(ctx context.Context) (string, bool) {
+	m.checks = append(m.checks, func(ctx context.Context) (string, bool) {
 		_, parked, err := r.ask(ctx)
 		if err != nil {
 			return "recorder: " + err.Error(), false

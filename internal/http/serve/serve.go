@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/reel/reel/internal/format/address"
@@ -47,36 +48,25 @@ func ParseAddress(text, token string) (Address, error) {
 	return Address{net.JoinHostPort(host, port), token}, nil
 }
 
-// A Server answers until it is closed.
-type Server struct {
-	// URL is where it listens.
-	URL    string
-	server *http.Server
-	ended  chan struct{}
-}
-
-// Start serves routes at the address, to those whom [guard] lets through.
-func Start(at Address, routes http.Handler, log *slog.Logger) (*Server, error) {
+// Start serves routes at the address, to those whom [guard] lets through. It does so at
+// url until stop is called, which drops all connections.
+func Start(at Address, routes http.Handler, log *slog.Logger) (url string, stop func(), err error) {
 	listener, err := net.Listen("tcp", at.hostPort)
 	if err != nil {
-		return nil, fmt.Errorf("%w: give --http another address, or port 0 for any free one", err)
+		return "", nil, fmt.Errorf("%w: give --http another address, or port 0 for any free one", err)
 	}
-	s := &Server{URL: "http://" + listener.Addr().String(), ended: make(chan struct{}), server: &http.Server{
+	server := &http.Server{
 		Handler: guard(routes, at.token), ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
-	}}
-	go func() {
-		defer close(s.ended)
-		if err := s.server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+	}
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			log.Error("no longer serving HTTP", "error", err)
 		}
-	}()
-	return s, nil
-}
-
-// Close drops all connections.
-func (s *Server) Close() error {
-	err := s.server.Close()
-	<-s.ended
-	return err
+	})
+	return "http://" + listener.Addr().String(), func() {
+		_ = server.Close() // nothing is left to do about it
+		serving.Wait()
+	}, nil
 }

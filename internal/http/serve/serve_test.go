@@ -64,13 +64,13 @@ func TestWhoIsAnswered(t *testing.T) {
 
 func TestAPortInUseIsNamed(t *testing.T) {
 	log := slog.New(slog.NewTextHandler(io.Discard, nil))
-	first, err := Start(Address{hostPort: "127.0.0.1:0"}, http.NotFoundHandler(), log)
+	first, stop, err := Start(Address{hostPort: "127.0.0.1:0"}, http.NotFoundHandler(), log)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer first.Close()
-	taken := strings.TrimPrefix(first.URL, "http://")
-	if _, err := Start(Address{hostPort: taken}, http.NotFoundHandler(), log); err == nil || !strings.Contains(err.Error(), taken) {
+	defer stop()
+	taken := strings.TrimPrefix(first, "http://")
+	if _, _, err := Start(Address{hostPort: taken}, http.NotFoundHandler(), log); err == nil || !strings.Contains(err.Error(), taken) {
 		t.Fatalf("a second server at %s: %v", taken, err)
 	}
 }

@@ -73,7 +73,7 @@ func (p *Page) summarize(ctx context.Context, s *shown) summary {
 		sum.State, sum.Reason = "unknown", p.Explain(err)
 	default:
 		sum.Ledger, now.Lag = &now, s.lag.get(p, s.Pipeline)
-		sum.judge(status, s.Pulse())
+		sum.judge(status, s.Reading())
 	}
 	if failure := s.Failure(); failure != nil {
 		sum.State, sum.Reason, sum.WaitingSince = "failed", p.Explain(failure), time.Time{}

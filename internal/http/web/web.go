@@ -30,8 +30,8 @@ type Pipeline interface {
 	Ledger(context.Context) (*reel.Ledger, error)
 	// Failure returns the error that has ended its run in this process, if one has.
 	Failure() error
-	// Pulse reads its run in this process. It is zero if there is none.
-	Pulse() pulse.Reading
+	// Reading reads the pulse of its run in this process. It is zero if there is none.
+	Reading() pulse.Reading
 	// Outdated reports whether its run in this process has an older pipeline file than there is now.
 	Outdated() bool
 	// Lag asks the source, which may be slow.

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -92,11 +91,8 @@ func (d *document) read() (string, error) {
 		defer file.Close()
 		data, err = io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder())), limit.PipelineFile+1))
 	}
-	if pathError := new(*fs.PathError); errors.As(err, pathError) {
-		err = (*pathError).Err
-	}
 	if err != nil {
-		return "", d.errorf(0, "%w", err)
+		return "", d.errorf(0, "%w", blame.WithoutPath(err))
 	}
 	if len(data) > limit.PipelineFile {
 		return "", d.errorf(0, "the file is larger than the limit of %s: is it the pipeline file?", limit.Size(limit.PipelineFile))

@@ -4,7 +4,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"io/fs"
 	"os"
 	"strconv"
 
@@ -61,7 +60,7 @@ func (s *TLS) Config(env *Env) (*tls.Config, error) {
 	if s.Cert != "" {
 		pair, err := tls.LoadX509KeyPair(env.Path(s.Cert), env.Path(s.Key))
 		if err != nil {
-			return nil, blame.Setting("tls", "cannot read the PEM files that tls.cert and tls.key name: %w", withoutPath(err))
+			return nil, blame.Setting("tls", "cannot read the PEM files that tls.cert and tls.key name: %w", blame.WithoutPath(err))
 		}
 		c.Certificates = []tls.Certificate{pair}
 	}
@@ -72,15 +71,7 @@ func (s *TLS) Config(env *Env) (*tls.Config, error) {
 func (s *TLS) ReadCA(env *Env) ([]byte, error) {
 	text, err := os.ReadFile(env.Path(s.CA))
 	if err != nil {
-		return nil, blame.Setting("tls", "cannot read the file that tls.ca names: %w", withoutPath(err))
+		return nil, blame.Setting("tls", "cannot read the file that tls.ca names: %w", blame.WithoutPath(err))
 	}
 	return text, nil
-}
-
-// withoutPath drops the path from an error, since it may be a key pasted in its place.
-func withoutPath(err error) error {
-	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		return failure.Err
-	}
-	return err
 }

@@ -112,3 +112,9 @@ func must(t testing.TB, doing string, err error) {
 		t.Fatalf("%s: %v", doing, err)
 	}
 }
+
+// Spark returns the URL of the Spark Connect server, spark://host:port.
+func Spark(t testing.TB) string {
+	t.Helper()
+	return Require(t, "REEL_TEST_SPARK")
+}

@@ -1,9 +1,13 @@
 package pipefile
 
 import (
+	"crypto/tls"
+	"errors"
 	"io"
+	"path/filepath"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/blame"
 	"github.com/reel/reel/internal/pipefile/connector"
 	"github.com/reel/reel/internal/sql/sqlsettings"
 	"github.com/reel/reel/internal/sql/sqlsource"
@@ -36,4 +40,14 @@ func OpenRows(url, table, query string) (reel.Source, io.Closer, error) {
 		return nil, nil, connector.RequestError{Err: err}
 	}
 	return source, db, nil
+}
+
+// TLS is the tls setting for a command that has no pipeline file. The paths
+// name PEM files from the working directory, and may be empty.
+func TLS(ca, cert, key string) (*tls.Config, error) {
+	c, err := (&connector.TLS{CA: ca, Cert: cert, Key: key, On: true}).Config(&connector.Env{Path: filepath.Clean})
+	if blamed, ok := errors.AsType[*blame.Error](err); ok {
+		err = blamed.Err
+	}
+	return c, err
 }
