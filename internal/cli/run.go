@@ -72,8 +72,8 @@ type member struct {
 	status int
 }
 
-// end notes the outcome. The monitor and the page name the pipeline by themselves.
-func (m *member) end(errOut io.Writer, err error, namesFile bool) {
+// finish notes the outcome. The monitor and the page name the pipeline by themselves.
+func (m *member) finish(errOut io.Writer, err error, namesFile bool) {
 	var failure error
 	if err != nil && !errors.Is(err, reel.ErrTakenOver) {
 		failure = errors.New(explain(err))
@@ -122,7 +122,7 @@ func (r *runner) runAll(ctx context.Context, paths []string, out, errOut io.Writ
 		m := &member{pagePipeline: &pagePipeline{name: name, path: path, Run: watch.Pipeline(name), runs: &version}, file: f}
 		shown = append(shown, m.pagePipeline)
 		if members = append(members, m); err != nil {
-			m.end(errOut, err, false)
+			m.finish(errOut, err, false)
 		}
 	}
 
@@ -147,7 +147,7 @@ func (r *runner) runAll(ctx context.Context, paths []string, out, errOut io.Writ
 		running.Go(func() {
 			err := r.run(ctx, m.file, m.Run, m.file.Pipeline.Run)
 			m.file.Close() // while the display can still show what a source has to say then
-			m.end(r.display.Out, err, len(paths) > 1)
+			m.finish(r.display.Out, err, len(paths) > 1)
 		})
 	}
 	running.Wait()

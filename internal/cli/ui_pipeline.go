@@ -21,7 +21,7 @@ import (
 type pagePipeline struct {
 	name, path string
 	log        *slog.Logger
-	// runs is the version of the file that this process runs. If it runs none, Run tells nothing.
+	// runs is the version of the file that this process runs. If that is nil, Run is the zero one.
 	runs *fileVersion
 	*monitor.Run
 

@@ -26,7 +26,7 @@ read scans to the end of the log. --slack bounds that.`,
   reel series read kafka://localhost:9092/taxi --last 1000 --follow`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, args []string) error { return readTopic(cmd, args[0], slack) },
+		RunE:              onTopic(func(cmd *cobra.Command, topic *series.Topic, _ []string) error { return readTopic(cmd, topic, slack) }),
 	}
 	flags := cmd.Flags()
 	flags.String("from", "", "the records at or after `TIME`: "+console.TimeForms)
@@ -41,7 +41,7 @@ read scans to the end of the log. --slack bounds that.`,
 	return cmd
 }
 
-func readTopic(cmd *cobra.Command, url string, slack time.Duration) error {
+func readTopic(cmd *cobra.Command, topic *series.Topic, slack time.Duration) error {
 	q, err := chosenQuery(cmd.Flags(), slack)
 	if err != nil {
 		return err
@@ -50,11 +50,6 @@ func readTopic(cmd *cobra.Command, url string, slack time.Duration) error {
 	if err != nil {
 		return err
 	}
-	topic, err := openTopic(cmd, url)
-	if err != nil {
-		return err
-	}
-	defer topic.Close()
 
 	ctx, stop := context.WithCancel(cmd.Context())
 	defer stop()

@@ -35,7 +35,19 @@ and no ledger. URL is kafka://[user:password@]host:port/topic.`,
 	return cmd
 }
 
-// openTopic opens the topic that a subcommand of series was given. It does not connect.
+// onTopic gives run the topic that a subcommand's first argument names, and the other arguments.
+func onTopic(run func(*cobra.Command, *series.Topic, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		topic, err := openTopic(cmd, args[0])
+		if err != nil {
+			return err
+		}
+		defer topic.Close()
+		return run(cmd, topic, args[1:])
+	}
+}
+
+// openTopic does not connect.
 func openTopic(cmd *cobra.Command, url string) (_ *series.Topic, err error) {
 	flags := cmd.Flags()
 	text := func(name string) string { return flags.Lookup(name).Value.String() }

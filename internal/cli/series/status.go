@@ -24,12 +24,7 @@ is missing between them.`,
 		Example:           `  reel series status kafka://localhost:9092/taxi`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			topic, err := openTopic(cmd, args[0])
-			if err != nil {
-				return err
-			}
-			defer topic.Close()
+		RunE: onTopic(func(cmd *cobra.Command, topic *series.Topic, _ []string) error {
 			status, err := topic.Status(cmd.Context())
 			if err != nil {
 				return err
@@ -38,7 +33,7 @@ is missing between them.`,
 				return console.PrintJSON(cmd.OutOrStdout(), status)
 			}
 			return printStatus(cmd.OutOrStdout(), status)
-		},
+		}),
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
 	return cmd

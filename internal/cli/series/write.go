@@ -39,7 +39,7 @@ type load struct {
 
 func (l *load) command(cmd *cobra.Command) *cobra.Command {
 	cmd.Long += inputHelp
-	cmd.Args, cmd.RunE = cobra.MinimumNArgs(1), l.run
+	cmd.Args, cmd.RunE = cobra.MinimumNArgs(1), onTopic(l.run)
 	l.input.addFlags(cmd)
 	cmd.Flags().BoolVar(&l.asJSON, "json", false, "print the summary as one JSON object")
 	return cmd
@@ -109,12 +109,7 @@ func spliceCommand() *cobra.Command {
 left: backfill the hole, or give it up with --accept-gap.` + summaryHelp,
 		Example: `  reel series splice kafka://localhost:9092/taxi`,
 		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			topic, err := openTopic(cmd, args[0])
-			if err != nil {
-				return err
-			}
-			defer topic.Close()
+		RunE: onTopic(func(cmd *cobra.Command, topic *series.Topic, _ []string) error {
 			o.Logger = console.NewLogger(cmd.ErrOrStderr())
 			summary, err := topic.Splice(cmd.Context(), o)
 			if err != nil && summary.Gap == nil {
@@ -127,7 +122,7 @@ left: backfill the hole, or give it up with --accept-gap.` + summaryHelp,
 				err = errors.Join(err, droppedError(summary))
 			}
 			return errors.Join(err, printSummary(cmd, summary, asJSON))
-		},
+		}),
 	}
 	declareMaxGap(cmd, &o.MaxGap)
 	cmd.Flags().BoolVar(&o.AcceptGap, "accept-gap", false, "join all that is parked; the holes can never be filled")
@@ -149,13 +144,8 @@ func declareMaxGap(cmd *cobra.Command, gap *time.Duration) {
 	cmd.Flags().Var(console.DurationFlag(gap), "max-gap", "ignore a hole of up to `DURATION` before the feed")
 }
 
-func (l *load) run(cmd *cobra.Command, args []string) error {
-	topic, err := openTopic(cmd, args[0])
-	if err != nil {
-		return err
-	}
-	defer topic.Close()
-	rows, err := l.input.open(cmd, args[1:])
+func (l *load) run(cmd *cobra.Command, topic *series.Topic, inputs []string) error {
+	rows, err := l.input.open(cmd, inputs)
 	if err != nil {
 		return err
 	}

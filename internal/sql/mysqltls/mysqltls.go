@@ -12,6 +12,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/reel/reel/internal/blame"
 )
 
 // A Mode is a value of ssl-mode.
@@ -109,7 +111,7 @@ func (s Settings) Config(host string) (*tls.Config, error) {
 	if s.CA != "" {
 		authorities, err := os.ReadFile(s.CA)
 		if err != nil {
-			return nil, fmt.Errorf("ssl-ca cannot be read: %w", withoutPath(err))
+			return nil, fmt.Errorf("ssl-ca cannot be read: %w", blame.WithoutPath(err))
 		}
 		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
 			return nil, errors.New("ssl-ca holds no certificate in PEM")
@@ -118,7 +120,7 @@ func (s Settings) Config(host string) (*tls.Config, error) {
 	if s.Cert != "" {
 		pair, err := tls.LoadX509KeyPair(s.Cert, s.Key)
 		if err != nil {
-			return nil, fmt.Errorf("ssl-cert and ssl-key cannot be read: %w", withoutPath(err))
+			return nil, fmt.Errorf("ssl-cert and ssl-key cannot be read: %w", blame.WithoutPath(err))
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
@@ -132,14 +134,6 @@ func (s Settings) Config(host string) (*tls.Config, error) {
 		}
 	}
 	return config, nil
-}
-
-// withoutPath keeps a key that was given in place of its file's name out of messages.
-func withoutPath(err error) error {
-	if file, ok := errors.AsType[*os.PathError](err); ok {
-		return file.Err
-	}
-	return err
 }
 
 // verifyChain checks who signed the server's certificate, but not whom it names.
