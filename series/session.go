@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/fault"
 	"github.com/reel/reel/internal/kafka/kafkaconn"
 	"github.com/reel/reel/internal/retry"
 )
@@ -97,7 +98,7 @@ func classify(err error) retry.Class {
 	switch {
 	case reel.IsPermanent(err):
 		return retry.Final
-	case kafkaconn.IsUnknown(err):
+	case fault.IsUnknown(err):
 		return retry.Unknown
 	}
 	return retry.Passing

@@ -75,7 +75,7 @@ func explainDecompression(err error) error {
 	if errors.Is(err, kgo.ErrMaxDecompress) {
 		return pastLimit(limit.Size(limit.Piece) + " once it is decompressed")
 	}
-	return err
+	return errors.New(err.Error()) // wrapped, an early end of the data would pass for a lost connection
 }
 
 // GetDecompressBytes and PutDecompressBytes make d its decompressor's pool.

@@ -13,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"pgregory.net/rapid"
+
+	"github.com/reel/reel/internal/fault"
 )
 
 var codecs = []kgo.CompressionCodec{kgo.NoCompression(), kgo.GzipCompression(), kgo.SnappyCompression(), kgo.Lz4Compression(), kgo.ZstdCompression()}
@@ -118,9 +120,10 @@ func TestDamagedBatches(t *testing.T) {
 		"a missing record": encodeBatch(t, kmsg.RecordBatch{NumRecords: 1, LastOffsetDelta: 1}, codecs[0], one),
 		"a negative count": encodeBatch(t, kmsg.RecordBatch{NumRecords: -2}, codecs[0], one),
 		"a wrong codec":    encodeBatch(t, kmsg.RecordBatch{Attributes: int16(kgo.CodecGzip)}, codecs[0], one),
+		"an early end":     encodeBatch(t, kmsg.RecordBatch{Attributes: int16(kgo.CodecGzip)}, codecs[0], []kmsg.Record{{}}),
 	} {
-		if _, _, err := drainAll(batch, 0); err == nil {
-			t.Errorf("a batch with %s was read", name)
+		if _, _, err := drainAll(batch, 0); !fault.IsUnknown(err) {
+			t.Errorf("a batch with %s gave %v, want an error that is not retried for ever", name, err)
 		}
 	}
 }

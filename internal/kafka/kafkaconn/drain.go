@@ -7,6 +7,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/reel/reel"
 )
 
 // drain gives take what was fetched for c, and reports whether it wants more.
@@ -32,7 +34,7 @@ func (r *Reader) drain(c *cursor, take func(int, *kgo.Record) bool) (more bool, 
 			}
 		}
 		if err != nil {
-			return false, unknown(fmt.Sprintf("cannot decode partition %s at offset %d: %v", c, c.next, err), err)
+			return false, reel.Unknown(fmt.Errorf("cannot decode partition %s at offset %d: %w", c, c.next, err))
 		}
 		if d.record == nil {
 			c.next, c.fetched = max(c.next, d.end), c.fetched[len(batch):]

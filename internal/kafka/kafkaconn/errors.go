@@ -72,28 +72,17 @@ func (c *Client) Explain(ctx context.Context, doing string, err error) error {
 	case isOutage(err):
 		return explained{message: message, cause: err}
 	}
-	return unknown(message, err)
-}
-
-func unknown(message string, cause error) error {
-	return reel.Unknown(explained{message: message, cause: cause, unknown: true})
+	return reel.Unknown(explained{message: message, cause: err})
 }
 
 // explained puts advice in the place of a cause's own words.
 type explained struct {
 	message string
 	cause   error
-	unknown bool
 }
 
 func (e explained) Error() string { return e.message }
 func (e explained) Unwrap() error { return e.cause }
-
-// IsUnknown reports whether this package found err to be neither an outage nor permanent.
-func IsUnknown(err error) bool {
-	e, ok := errors.AsType[explained](err)
-	return ok && e.unknown
-}
 
 // A passing error is an outage that this package has found by itself.
 type passing string

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/fault"
 )
 
 func TestErrorClasses(t *testing.T) {
@@ -38,7 +39,7 @@ func TestErrorClasses(t *testing.T) {
 				got = "reject"
 			case reel.IsPermanent(err):
 				got = "stop"
-			case IsUnknown(err):
+			case fault.IsUnknown(err):
 				got = "unknown"
 			}
 			if got != want {
