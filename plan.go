@@ -42,6 +42,8 @@ type Plan struct {
 
 	// surveyed is what would be lost of the steps First to Last, if they were read again.
 	surveyed *loss
+	// entry is the ID of the pipeline's entry in the ledger that a rewind was planned from.
+	entry string
 }
 
 func (p *Plan) count(s ledger.Selection) {

@@ -85,7 +85,7 @@ func (s *session) planRewind(ctx context.Context, target Target) (plan Plan, to 
 	}
 	found, err := s.ledger.PlanRewind(ctx, s.identity, s.inLedger(ctx, target))
 	now, to := recast[Position](found.From), recast[Position](found.To)
-	plan.Target = found.Step
+	plan.Target, plan.entry = found.Step, found.Entry.ID
 	plan.count(found.Later)
 	removes := plan.Undo && plan.Steps > 0
 	switch {
@@ -120,7 +120,7 @@ func (s *session) planRewind(ctx context.Context, target Target) (plan Plan, to 
 	}
 	unsurveyed := found.Later
 	known, err := s.passedOver(ctx, found.Unread, found.Later.Read)
-	if seen := target.plan; seen != nil && seen.surveyed != nil && seen.Target != nil && seen.First == plan.First && !found.Overlaps {
+	if seen := target.plan; seen != nil && seen.surveyed != nil && seen.entry == plan.entry && seen.First == plan.First && !found.Overlaps {
 		known, unsurveyed.First = *seen.surveyed, seen.Last+1
 	}
 	if err == nil {

@@ -42,7 +42,17 @@ func startCapped(t *testing.T, memory int64, args ...string) *process {
 	// The cap counts what is mapped. To hand freed pages back and fault them in again would only take time.
 	cmd.Env = append(os.Environ(), "GOMAXPROCS=8", "GODEBUG=madvdontneed=0", "LONG="+strings.Repeat("x", 100_000))
 	p := launch(t, cmd)
-	p.endsWithin = 4 * patience // it may need a processor for 15 s, and shares it with the other tests
+	// It shares the processors with the other tests, so the usual patience applies to its own time on them.
+	p.endsWithin = 4 * patience
+	t.Cleanup(func() {
+		select {
+		case <-p.ended:
+			if used := cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime(); used > patience {
+				t.Errorf("reel %v used the processors for %v", args, used)
+			}
+		default:
+		}
+	})
 	go func() { <-p.ended; release() }()
 	return p
 }
