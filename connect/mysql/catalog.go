@@ -1,19 +1,22 @@
 package mysql
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"slices"
 	"strings"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/sql/dialect"
 	"github.com/reel/reel/internal/sql/sqldb"
 )
 
 var server = &sqldb.Dialect{
-	System:    "mysql",
-	QuoteMark: "`",
-	Describe:  describeFromCatalog,
+	System:      "mysql",
+	QuoteMark:   "`",
+	Placeholder: dialect.MySQL.Placeholder,
+	Describe:    describeFromCatalog,
 	TablesQuery: `SELECT table_schema, table_name, COALESCE(CAST(table_schema AS BINARY) = CAST(DATABASE() AS BINARY), 0)
 		FROM information_schema.tables
 		WHERE (table_schema NOT IN ('mysql', 'sys', 'information_schema', 'performance_schema') OR table_schema = DATABASE())
@@ -83,38 +86,17 @@ func describeFromCatalog(ctx context.Context, q sqldb.Querier, t *sqldb.Table) e
 	if err != nil {
 		return err
 	}
-	var order []string
-	var index, column string
-	var unique bool
-	keys := map[string][]string{}
-	err = sqldb.Each(ctx, q, "SELECT index_name, COALESCE(column_name, ''), non_unique = 0 FROM information_schema.statistics"+ofTable+
-		" ORDER BY index_name, seq_in_index", name, []any{&index, &column, &unique}, func() {
-		if keys[index] == nil {
-			t.IndexLeads = append(t.IndexLeads, column)
-			if unique {
-				order = append(order, index)
-			}
-		}
-		keys[index] = append(keys[index], column)
-	})
-	for _, index := range order {
-		if !slices.Contains(keys[index], "") {
-			t.AddKey(keys[index], index == "PRIMARY")
-		}
-	}
-	return err
+	return t.ReadIndexes(ctx, q, `SELECT COALESCE(column_name, ''), seq_in_index = 1, seq_in_index = 1, non_unique = 0, index_name = 'PRIMARY'
+		FROM information_schema.statistics`+ofTable+" ORDER BY index_name, seq_in_index", name)
 }
 
 func setCatalogType(c *sqldb.Column) {
-	c.System, c.Type = "mysql", catalogTypes[c.Base]
+	c.System, c.Type = "mysql", cmp.Or(catalogTypes[c.Base], reel.TypeText)
 	switch {
 	case c.Base == "bigint" && strings.Contains(c.Declared, "unsigned"), c.Base == "bit" && c.Precision == 64:
 		c.Type, c.Precision, c.Scale = reel.TypeDecimal, 20, 0
 	case c.Type != reel.TypeDecimal:
 		c.Precision, c.Scale = 0, 0
-	}
-	if c.Type == "" {
-		c.Type = reel.TypeText
 	}
 	if !slices.Contains(unportableTypes, c.Base) {
 		c.Native = c.Declared

@@ -2,13 +2,10 @@ package mysql
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/go-sql-driver/mysql"
 
 	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlsource"
@@ -45,7 +42,7 @@ func sourceFence(ctx context.Context, s *sqlsource.Subject) (*sqlsource.Fence, e
 	if err != nil {
 		return nil, err
 	}
-	if f.Origin, err = traceCursor(ctx, s); err != nil {
+	if f.Origin, err = s.Trace(ctx, catalog); err != nil {
 		return nil, err
 	}
 	blind, err := whyBlind(ctx, s)
@@ -96,7 +93,7 @@ func fenceByLocks(s *sqlsource.Subject, f *sqlsource.Fence, tables []sqldb.Table
 	}
 	holders := listWriters(s, lockHolders+"((?, ?)"+strings.Repeat(", (?, ?)", len(tables)-1)+")", names)
 	// XA PREPARE gives a lock a new key, which looks like a commit: hence twice.
-	f.Lists = append(f.Lists, holders, holders, stillSighted(s))
+	f.Lists = append(f.Lists, holders, holders, recheck(func(ctx context.Context) (*sqlsource.Gap, error) { return whyBlind(ctx, s) }))
 	// A prepared transaction can lose its locks with its client, or in a restart.
 	f.Hidden = func(ctx context.Context) (bool, error) {
 		prepared, err := s.HasRows(ctx, "XA RECOVER")
@@ -148,20 +145,19 @@ func listWriters(s *sqlsource.Subject, query string, args []any) sqlsource.List 
 	}
 }
 
-// stillSighted lists nobody. It fails if the lists before it may have been incomplete.
-func stillSighted(s *sqlsource.Subject) sqlsource.List {
+// recheck lists nobody. It fails if look finds a gap, as the lists before it may then have been incomplete.
+func recheck(look func(context.Context) (*sqlsource.Gap, error)) sqlsource.List {
 	return func(ctx context.Context) ([]sqlsource.Writer, error) {
-		blind, err := whyBlind(ctx, s)
-		if blind != nil {
-			err = fmt.Errorf("%w: %s", sqlsource.ErrFenceStale, blind.Cause)
+		gap, err := look(ctx)
+		if gap != nil {
+			err = fmt.Errorf("%w: %s", sqlsource.ErrFenceStale, gap.Cause)
 		}
 		return nil, err
 	}
 }
 
 func isDenied(err error) bool {
-	refusal, ok := errors.AsType[*mysql.MySQLError](err)
-	return ok && slices.Contains([]uint16{1044, 1142, 1143, 1227, 1401}, refusal.Number) // XA RECOVER gives the last
+	return slices.Contains([]int{1044, 1142, 1143, 1227, 1401}, errorNumber(err)) // XA RECOVER gives the last
 }
 
 func readClock(s *sqlsource.Subject) func(context.Context) (time.Time, error) {

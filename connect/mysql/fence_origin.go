@@ -10,12 +10,10 @@ import (
 	"github.com/reel/reel/internal/sql/sqlsource"
 )
 
-func traceCursor(ctx context.Context, s *sqlsource.Subject) (sqlsource.Origin, error) {
-	return s.Trace(ctx, sqlsource.Catalog{
-		ViewQuery: "SELECT COALESCE(view_definition, '') FROM information_schema.views WHERE table_schema = ? AND table_name = ?",
-		ViewGrant: "grant SHOW VIEW on the views and SELECT on their tables",
-		Setters:   func(ctx context.Context, b sqlsource.Base) ([]sqlsource.Setter, error) { return setters(ctx, s, b) },
-	})
+var catalog = sqlsource.Catalog{
+	ViewQuery: "SELECT COALESCE(view_definition, '') FROM information_schema.views WHERE table_schema = ? AND table_name = ?",
+	ViewGrant: "grant SHOW VIEW on the views and SELECT on their tables",
+	Setters:   setters,
 }
 
 var (

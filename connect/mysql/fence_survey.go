@@ -2,11 +2,8 @@ package mysql
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
-
-	"github.com/go-sql-driver/mysql"
 
 	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlsource"
@@ -24,11 +21,10 @@ const (
 func whyBlind(ctx context.Context, s *sqlsource.Subject) (*sqlsource.Gap, error) {
 	var own int
 	err := s.Scan(ctx, "SELECT COUNT(*) FROM "+ownLocks, nil, &own)
-	refusal, _ := errors.AsType[*mysql.MySQLError](err)
 	switch {
 	case isDenied(err):
 		return &sqlsource.Gap{Cause: "the user may not see the server's locks", Remedy: "grant SELECT on performance_schema.metadata_locks and performance_schema.threads"}, nil
-	case err == nil && own == 0, refusal != nil && refusal.Number == 1146: // no such table
+	case err == nil && own == 0, errorNumber(err) == 1146: // no such table
 		return &sqlsource.Gap{
 			Cause:  "the server does not record its locks",
 			Remedy: "start it with performance_schema=ON and performance_schema_instrument='wait/lock/metadata/sql/mdl=ON'",
@@ -67,7 +63,7 @@ func surveyServer(ctx context.Context, s *sqlsource.Subject, f *sqlsource.Fence)
 		f.Zone = ""
 	}
 	_, err := s.HasRows(ctx, replicaStatus)
-	_, statusRefused := errors.AsType[*mysql.MySQLError](err) // it takes a grant, and a recent server
+	statusRefused := errorNumber(err) != 0 // it takes a grant, and a recent server
 	if err != nil && !statusRefused {
 		return nil, err
 	}
@@ -76,13 +72,7 @@ func surveyServer(ctx context.Context, s *sqlsource.Subject, f *sqlsource.Fence)
 		f.Gaps = append(f.Gaps, *gap)
 		return nil, err
 	}
-	return func(ctx context.Context) ([]sqlsource.Writer, error) {
-		gap, err := otherWriters(ctx, s, !statusRefused)
-		if gap != nil {
-			err = fmt.Errorf("%w: %s", sqlsource.ErrFenceStale, gap.Cause)
-		}
-		return nil, err
-	}, err
+	return recheck(func(ctx context.Context) (*sqlsource.Gap, error) { return otherWriters(ctx, s, !statusRefused) }), err
 }
 
 const replicaStatus = "SHOW REPLICA STATUS"

@@ -4,10 +4,8 @@ package mysql
 
 import (
 	"cmp"
-	"context"
 	"crypto/tls"
 	"database/sql"
-	"database/sql/driver"
 	"errors"
 	"fmt"
 	"net"
@@ -51,10 +49,8 @@ func Open(rawURL string) (*sql.DB, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the parameters of %s are wrong: %w", address.Show(u), err)
 	}
-	db := sqldb.Connector{
-		Connector: boundedConnector{connector}, Address: address.Show(u), Timeout: cmp.Or(config.Timeout, sqldb.ConnectTimeout),
-		Prepare: prepareSession, Advise: adviseOnConnecting,
-	}.Pool()
+	bounded := boundedConnector{connector, cmp.Or(config.Timeout, sqldb.ConnectTimeout)}
+	db := sqldb.Connector{Connector: bounded, Address: address.Show(u), Advise: adviseOnConnecting}.Pool()
 	db.SetConnMaxIdleTime(sqldb.IdleTransactionTimeout / 2)
 	return db, nil
 }
@@ -93,12 +89,8 @@ func configure(u *url.URL) (*mysql.Config, error) {
 }
 
 // prepareSession uses wait_timeout since MySQL has no limit for idle transactions alone.
-func prepareSession(ctx context.Context, conn driver.Conn) error {
-	_, err := conn.(driver.ExecerContext).ExecContext(ctx, fmt.Sprintf(
-		"SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, wait_timeout = CAST(LEAST(@@session.wait_timeout, %.0f) AS UNSIGNED)",
-		sqldb.IdleTransactionTimeout.Seconds()), nil)
-	return err
-}
+var prepareSession = fmt.Sprintf("SET NAMES utf8mb4, time_zone = '+00:00', autocommit = 1, wait_timeout = CAST(LEAST(@@session.wait_timeout, %.0f) AS UNSIGNED)",
+	sqldb.IdleTransactionTimeout.Seconds())
 
 func adviseOnConnecting(err error) (advice string, cause error) {
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
@@ -111,11 +103,7 @@ func adviseOnConnecting(err error) (advice string, cause error) {
 	if strings.Contains(err.Error(), "tls: handshake failure") || strings.Contains(err.Error(), "protocol version") {
 		return "let the server use TLS 1.2 or later, or change ssl-mode= in the URL", err
 	}
-	refusal, ok := errors.AsType[*mysql.MySQLError](err)
-	if !ok {
-		return "", err
-	}
-	switch refusal.Number {
+	switch errorNumber(err) {
 	case 1045, 1698, 1130, 1862, 3118, 4151:
 		return "check the user and password in the URL", err
 	case 1044:
@@ -129,4 +117,28 @@ func adviseOnConnecting(err error) (advice string, cause error) {
 		return "check the parameters in the URL", err
 	}
 	return "", err
+}
+
+// errorNumber returns the number of the server's error, or 0 if err is no such error.
+func errorNumber(err error) int {
+	answer, _ := sqlerr.AnswerIn(err)
+	return answer.MySQL
+}
+
+// baseSettings fix the text of values, let a result have all its rows, and leave no transaction open.
+func baseSettings() []string {
+	return []string{
+		"time_zone = '+00:00'", "character_set_client = 'utf8mb4'", "character_set_results = 'utf8mb4'",
+		"sql_select_limit = 18446744073709551615", "autocommit = 1",
+	}
+}
+
+// setVariables keeps the owner's values in user variables meanwhile.
+func setVariables(assignments ...string) sqldb.Session {
+	var save, restore []string
+	for _, assignment := range assignments {
+		name, _, _ := strings.Cut(assignment, " = ")
+		save, restore = append(save, "@reel_"+name+" = @@session."+name), append(restore, name+" = @reel_"+name)
+	}
+	return sqldb.Session{Enter: "SET " + strings.Join(append(save, assignments...), ", "), Leave: "SET " + strings.Join(restore, ", ")}
 }

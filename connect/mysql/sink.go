@@ -29,30 +29,17 @@ type sinkDialect struct {
 	statement      []byte
 }
 
-var enterSinkSession, leaveSinkSession = sinkSessionStatements()
-
-// sinkSessionStatements keeps the owner's settings in user variables meanwhile.
 // The two timeouts end the transaction of a worker that froze between
 // statements or in the middle of a load.
-func sinkSessionStatements() (enter, leave string) {
-	timeout := fmt.Sprintf("%.0f", sqldb.IdleTransactionTimeout.Seconds())
-	var save, set, restore []string
-	for _, setting := range [][2]string{
-		{"sql_mode", "'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION'"}, {"time_zone", "'+00:00'"},
-		{"character_set_client", "utf8mb4"}, {"character_set_results", "utf8mb4"}, {"collation_connection", "utf8mb4_general_ci"},
-		{"autocommit", "1"}, {"completion_type", "'NO_CHAIN'"}, {"unique_checks", "1"}, {"sql_notes", "0"}, {"sql_safe_updates", "0"},
-		{"sql_select_limit", "18446744073709551615"}, {"wait_timeout", timeout}, {"net_read_timeout", timeout},
-		{"max_sort_length", "8192"}, // keys that differ only past it would count as one
-	} {
-		name := setting[0]
-		save = append(save, "@reel_"+name+" = @@session."+name)
-		set = append(set, name+" = "+setting[1])
-		restore = append(restore, name+" = @reel_"+name)
-	}
-	return "SET " + strings.Join(append(save, set...), ", "), "SET " + strings.Join(restore, ", ")
-}
+var sinkSession = setVariables(append(baseSettings(),
+	"sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO,NO_ENGINE_SUBSTITUTION'", "collation_connection = 'utf8mb4_general_ci'",
+	"completion_type = 'NO_CHAIN'", "unique_checks = 1", "sql_notes = 0", "sql_safe_updates = 0",
+	fmt.Sprintf("wait_timeout = %.0f", sqldb.IdleTransactionTimeout.Seconds()),
+	fmt.Sprintf("net_read_timeout = %.0f", sqldb.IdleTransactionTimeout.Seconds()),
+	"max_sort_length = 8192", // keys that differ only past it would count as one
+)...)
 
-func (*sinkDialect) Session() (enter, leave string) { return enterSinkSession, leaveSinkSession }
+func (*sinkDialect) Session() (enter, leave string) { return sinkSession.Enter, sinkSession.Leave }
 
 func (*sinkDialect) Begin(reel.Mark, bool) string { return "START TRANSACTION" }
 

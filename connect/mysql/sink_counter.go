@@ -10,8 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/go-sql-driver/mysql"
-
+	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
@@ -48,7 +47,7 @@ func (*sinkDialect) Counters(ctx context.Context, conn *sql.Conn, t *sqlsink.Tar
 
 // Advance relies on SETVAL, which ignores a number that the sequence has passed.
 func (*sinkDialect) Advance(ctx context.Context, conn *sql.Conn, c *sqlsink.Counter, past int64) error {
-	return sqlsink.Exec(ctx, conn, fmt.Sprintf("DO SETVAL(%s, %d)", c.Sequence, past))
+	return sqldb.Exec(ctx, conn, fmt.Sprintf("DO SETVAL(%s, %d)", c.Sequence, past))
 }
 
 var (
@@ -60,7 +59,7 @@ var (
 func (*sinkDialect) Exhausted(ctx context.Context, conn *sql.Conn, t *sqlsink.Target, c *sqlsink.Counter, cause error) (advice string, err error) {
 	if c.Sequence != "" {
 		const sequenceRunOut = 4084
-		if w, _ := errors.AsType[rowWarning](cause); w.number == sequenceRunOut || errors.Is(cause, &mysql.MySQLError{Number: sequenceRunOut}) {
+		if w, _ := errors.AsType[rowWarning](cause); w.number == sequenceRunOut || errorNumber(cause) == sequenceRunOut {
 			advice = "raise its limit with ALTER SEQUENCE " + c.Sequence
 		}
 		return advice, nil

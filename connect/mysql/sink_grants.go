@@ -3,10 +3,7 @@ package mysql
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
-
-	"github.com/go-sql-driver/mysql"
 
 	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlsink"
@@ -28,8 +25,8 @@ func (*sinkDialect) MayWrite(ctx context.Context, conn *sql.Conn, verb string, n
 // those from roles too, which the catalog does not list.
 func mayRun(ctx context.Context, conn *sql.Conn, statement string) (bool, error) {
 	prepared, err := conn.PrepareContext(ctx, statement)
-	if refusal, ok := errors.AsType[*mysql.MySQLError](err); ok {
-		return refusal.Number != errDatabaseDenied && refusal.Number != errTableDenied, nil
+	if number := errorNumber(err); number != 0 {
+		return number != errDatabaseDenied && number != errTableDenied, nil
 	} else if err != nil {
 		return false, err
 	}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
@@ -35,7 +36,7 @@ func (d *sinkDialect) Load(ctx context.Context, conn *sql.Conn, rows *sqlsink.Ro
 		statement := string(d.statement)
 		err := sent.Wait()
 		if err == nil && statement != "" {
-			sent.Go(func() error { return sqlsink.Exec(ctx, conn, statement) })
+			sent.Go(func() error { return sqldb.Exec(ctx, conn, statement) })
 		}
 		return err
 	})

@@ -50,10 +50,8 @@ type rowWarning struct {
 // room for warnings sets, however many of its rows are bad.
 func (d *sinkDialect) FindRejects(ctx context.Context, conn *sql.Conn, rows *sqlsink.Rows) (err error) {
 	// MySQL lets only some users raise the limit; the rest get shorter statements.
-	if sqlsink.Exec(ctx, conn, "SET @reel_max_error_count = @@session.max_error_count, max_error_count = "+mostWarnings) == nil {
-		defer func() {
-			err = errors.Join(err, sqlsink.Exec(ctx, conn, "SET max_error_count = @reel_max_error_count"))
-		}()
+	if roomy := setVariables("max_error_count = " + mostWarnings); sqldb.Exec(ctx, conn, roomy.Enter) == nil {
+		defer func() { err = errors.Join(err, sqldb.Exec(ctx, conn, roomy.Leave)) }()
 	}
 	var room int
 	if err := conn.QueryRowContext(ctx, "SELECT @@session.max_error_count").Scan(&room); err != nil {
@@ -83,7 +81,7 @@ func (d *sinkDialect) FindRejects(ctx context.Context, conn *sql.Conn, rows *sql
 			rows.Reject(indexes[w.row], w.field(), w)
 		}
 		if !certain || len(changed) > 0 {
-			if err := sqlsink.Exec(ctx, conn, "ROLLBACK TO SAVEPOINT reel"); err != nil {
+			if err := sqldb.Exec(ctx, conn, "ROLLBACK TO SAVEPOINT reel"); err != nil {
 				return err
 			}
 			rows.Seek(first)
@@ -95,14 +93,14 @@ func (d *sinkDialect) FindRejects(ctx context.Context, conn *sql.Conn, rows *sql
 // try runs d.statement after a savepoint. It returns the warnings, and whether
 // they are complete and it is clear which row each belongs to.
 func (d *sinkDialect) try(ctx context.Context, conn *sql.Conn, count, room int) (warnings []rowWarning, certain bool, err error) {
-	if err := sqlsink.Exec(ctx, conn, "SAVEPOINT reel"); err != nil {
+	if err := sqldb.Exec(ctx, conn, "SAVEPOINT reel"); err != nil {
 		return nil, false, err
 	}
 	statement, ignoring := strings.CutPrefix(string(d.statement), "INSERT")
 	if ignoring {
 		statement = "INSERT IGNORE" + statement
 	}
-	failure := sqlsink.Exec(ctx, conn, statement)
+	failure := sqldb.Exec(ctx, conn, statement)
 	if failure != nil && d.Fault(failure) != sqlsink.Refused {
 		return nil, false, failure
 	}

@@ -1,13 +1,13 @@
 package mysql
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"fmt"
 	"strings"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
@@ -20,11 +20,7 @@ func (*sinkDialect) CreateStage(quoted string, texts []string) string {
 }
 
 func (*sinkDialect) DropStage(ctx context.Context, conn *sql.Conn, quoted string) error {
-	if err := sqlsink.Exec(ctx, conn, "SET @reel_lock_wait_timeout = @@session.lock_wait_timeout, lock_wait_timeout = 1"); err != nil {
-		return err
-	}
-	dropped := sqlsink.Exec(ctx, conn, "DROP TABLE IF EXISTS "+quoted)
-	return cmp.Or(sqlsink.Exec(ctx, conn, "SET lock_wait_timeout = @reel_lock_wait_timeout"), dropped)
+	return setVariables("lock_wait_timeout = 1").Around(ctx, conn, func() error { return sqldb.Exec(ctx, conn, "DROP TABLE IF EXISTS "+quoted) })
 }
 
 // Unstage leaves the text to the assignment where it can, which is strict.

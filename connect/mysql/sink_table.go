@@ -10,7 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/reel/reel/internal/sql/sqlerr"
+	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
@@ -32,15 +32,16 @@ func (*sinkDialect) CheckName(name string, ofColumn bool) error {
 // Define gets past InnoDB's refusal of about 200 text columns, which supposes
 // that a row fills them all. A row that is in fact too large is then a reject.
 func (*sinkDialect) Define(ctx context.Context, conn *sql.Conn, ddl string) error {
-	err := sqlsink.Exec(ctx, conn, ddl)
-	if a, _ := sqlerr.AnswerIn(err); a.MySQL != errRowTooLarge || !strings.Contains(ddl, " LONGTEXT") {
+	err := sqldb.Exec(ctx, conn, ddl)
+	if errorNumber(err) != errRowTooLarge || !strings.Contains(ddl, " LONGTEXT") {
 		return err
 	}
-	if sqlsink.Exec(ctx, conn, "SET @reel_innodb_strict_mode = @@session.innodb_strict_mode, innodb_strict_mode = OFF") != nil {
+	lenient := setVariables("innodb_strict_mode = OFF")
+	if sqldb.Exec(ctx, conn, lenient.Enter) != nil {
 		return fmt.Errorf("%w (a user with SESSION_VARIABLES_ADMIN could make it all the same)", err)
 	}
-	err = sqlsink.Exec(ctx, conn, ddl)
-	return cmp.Or(sqlsink.Exec(ctx, conn, "SET innodb_strict_mode = @reel_innodb_strict_mode"), err)
+	err = sqldb.Exec(ctx, conn, ddl)
+	return cmp.Or(sqldb.Exec(ctx, conn, lenient.Leave), err)
 }
 
 // requiresKey reports whether the server refuses a table without a primary key.
@@ -51,7 +52,7 @@ func requiresKey(ctx context.Context, conn *sql.Conn, mariaDB bool) (required bo
 		variable = "@@innodb_force_primary_key"
 	}
 	err = conn.QueryRowContext(ctx, "SELECT "+variable).Scan(&required)
-	if a, _ := sqlerr.AnswerIn(err); a.MySQL == errUnknownVariable {
+	if errorNumber(err) == errUnknownVariable {
 		return false, nil
 	}
 	return required, err

@@ -5,14 +5,13 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"errors"
 	"fmt"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/go-sql-driver/mysql"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlsource"
 )
 
@@ -24,7 +23,7 @@ func NewSource(db *sql.DB, o SourceOptions) (reel.Source, error) {
 }
 
 var sourceDialect = &sqlsource.Dialect{
-	Dialect: server, Field: sourceField, Session: withReadSettings, Query: readRows, Fence: sourceFence, Lineage: lineage,
+	Dialect: server, Field: sourceField, Session: readSession(), Query: readRows, Fence: sourceFence, Lineage: lineage,
 	SortReach: sortLength / weightBytes,
 	Syntax:    syntax, DescribeQuery: describeQuery, Isolate: isolate, Sorting: sorting, Explain: "EXPLAIN", Grant: missingGrant,
 }
@@ -33,51 +32,25 @@ var sourceDialect = &sqlsource.Dialect{
 // collation makes up to weightBytes from each byte.
 const sortLength, weightBytes = 1024, 8
 
-// The read settings fix the text of values, let a cursor be a zero date, and leave
-// no transaction open.
-var pinReadSettings, restoreReadSettings = readSettings([][2]string{
-	{"time_zone", "'+00:00'"},
-	{"character_set_client", "'utf8mb4'"},
-	{"character_set_results", "'utf8mb4'"},
-	{"collation_connection", "'utf8mb4_general_ci'"},
-	{"sql_mode", "'ALLOW_INVALID_DATES'"},
-	{"sql_select_limit", "18446744073709551615"},
-	{"autocommit", "1"},
-	{"max_sort_length", strconv.Itoa(sortLength)},
-	{"sort_buffer_size", "@@session.sort_buffer_size"}, // listed to be set back after lengthenSort
-})
-
-// readSettings returns statements that set session variables and set them back.
-func readSettings(settings [][2]string) (pin, restore string) {
-	for _, s := range settings {
-		pin += fmt.Sprintf(", @reel_%s = @@session.%[1]s, @@session.%[1]s = %s", s[0], s[1])
-		restore += fmt.Sprintf(", @@session.%s = @reel_%[1]s", s[0])
-	}
+// readSession lets a cursor be a zero date.
+func readSession() sqldb.Session {
+	s := setVariables(append(baseSettings(),
+		"sql_mode = 'ALLOW_INVALID_DATES'", "collation_connection = 'utf8mb4_general_ci'", "max_sort_length = "+strconv.Itoa(sortLength),
+		"sort_buffer_size = @@session.sort_buffer_size", // listed to be set back after lengthenSort
+	)...)
 	// MySQL 8 would give a table's counter from a day-old cache. Other servers skip these comments.
 	const expiry = "information_schema_stats_expiry"
-	pin += fmt.Sprintf(" /*!80003 , @reel_%s = @@session.%[1]s, @@session.%[1]s = 0 */", expiry)
-	restore += fmt.Sprintf(" /*!80003 , @@session.%s = @reel_%[1]s */", expiry)
-	return "SET" + pin[1:], "SET" + restore[1:]
+	s.Enter += fmt.Sprintf(" /*!80003 , @reel_%s = @@session.%[1]s, @@session.%[1]s = 0 */", expiry)
+	s.Leave += fmt.Sprintf(" /*!80003 , @@session.%s = @reel_%[1]s */", expiry)
+	return s
 }
 
 // lengthenSort has the session sort by reach bytes of each value. A sort needs room
 // for 15 rows, and the buffer allows for several such values in each.
 func lengthenSort(ctx context.Context, conn *sql.Conn, reach int) error {
 	const keysInBuffer = 64
-	_, err := conn.ExecContext(ctx, fmt.Sprintf("SET max_sort_length = %d, sort_buffer_size = CAST(GREATEST(@@session.sort_buffer_size, %d) AS UNSIGNED)",
+	return sqldb.Exec(ctx, conn, fmt.Sprintf("SET max_sort_length = %d, sort_buffer_size = CAST(GREATEST(@@session.sort_buffer_size, %d) AS UNSIGNED)",
 		reach*weightBytes, reach*weightBytes*keysInBuffer))
-	return err
-}
-
-func withReadSettings(ctx context.Context, conn *sql.Conn, work func() error) error {
-	if _, err := conn.ExecContext(ctx, pinReadSettings); err != nil {
-		return err
-	}
-	err := work()
-	if _, failed := conn.ExecContext(ctx, restoreReadSettings); failed != nil {
-		sqlsource.Discard(conn)
-	}
-	return err
 }
 
 // readOnly runs work in a transaction that cannot write, and sees only what is committed unless told otherwise.
@@ -86,18 +59,14 @@ func readOnly(ctx context.Context, conn *sql.Conn, uncommitted bool, work func()
 	if uncommitted {
 		level = "READ UNCOMMITTED"
 	}
-	defer func() {
-		if _, err := conn.ExecContext(ctx, "ROLLBACK AND NO CHAIN NO RELEASE"); err != nil {
-			sqlsource.Discard(conn)
-		}
-	}()
-	for _, statement := range []string{"SET TRANSACTION ISOLATION LEVEL " + level, "START TRANSACTION READ ONLY"} {
-		if _, err := conn.ExecContext(ctx, statement); err != nil {
+	transaction := sqldb.Session{Enter: "SET TRANSACTION ISOLATION LEVEL " + level, Leave: "ROLLBACK AND NO CHAIN NO RELEASE"}
+	err := transaction.Around(ctx, conn, func() error {
+		if err := sqldb.Exec(ctx, conn, "START TRANSACTION READ ONLY"); err != nil {
 			return err
 		}
-	}
-	err := work()
-	if refusal, ok := errors.AsType[*mysql.MySQLError](err); ok && refusal.Number == 1792 {
+		return work()
+	})
+	if errorNumber(err) == 1792 {
 		return sqlsource.Writes(err)
 	}
 	return err

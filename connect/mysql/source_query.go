@@ -12,6 +12,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/sql/sqlerr"
 	"github.com/reel/reel/internal/sql/sqlsource"
 )
 
@@ -115,7 +116,7 @@ func findJSON(ctx context.Context, conn *sql.Conn, relation string, columns []sq
 
 // isolate gives the connection up afterwards, since nothing undoes a setup.
 func isolate(ctx context.Context, conn *sql.Conn, setup, work func() error) error {
-	defer sqlsource.Discard(conn)
+	defer sqlerr.Discard(conn)
 	// A variable takes the connection's collation, and compares only with columns that have the same.
 	if _, err := conn.ExecContext(ctx, "SET collation_connection = IF(@@character_set_database = 'utf8mb4', @@collation_database, @@collation_connection)"); err != nil {
 		return err
@@ -123,8 +124,7 @@ func isolate(ctx context.Context, conn *sql.Conn, setup, work func() error) erro
 	if err := setup(); err != nil {
 		return err
 	}
-	if _, err := conn.ExecContext(ctx, "SET time_zone = '+00:00', character_set_client = 'utf8mb4', character_set_results = 'utf8mb4', "+
-		"sql_select_limit = 18446744073709551615, autocommit = 1"); err != nil {
+	if err := sqldb.Exec(ctx, conn, "SET "+strings.Join(baseSettings(), ", ")); err != nil {
 		return err
 	}
 	return work()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql/driver"
 	"fmt"
+	"time"
 )
 
 // driverConn is all that database/sql uses of the driver's connection.
@@ -19,11 +20,17 @@ type driverConn interface {
 	driver.Validator
 }
 
-// boundedConnector makes a transaction's context bound its COMMIT and ROLLBACK
-// too. The driver's own wait for as long as a silent connection stays open.
-type boundedConnector struct{ driver.Connector }
+// boundedConnector prepares each connection within a time limit, and makes a
+// transaction's context bound its COMMIT and ROLLBACK too. The driver's own wait
+// for as long as a silent connection stays open.
+type boundedConnector struct {
+	driver.Connector
+	timeout time.Duration
+}
 
 func (c boundedConnector) Connect(ctx context.Context) (driver.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, c.timeout)
+	defer cancel()
 	conn, err := c.Connector.Connect(ctx)
 	if err != nil {
 		return nil, err
@@ -32,6 +39,10 @@ func (c boundedConnector) Connect(ctx context.Context) (driver.Conn, error) {
 	if !ok {
 		conn.Close()
 		return nil, fmt.Errorf("this version of the MySQL driver is not supported: its %T lacks a method", conn)
+	}
+	if _, err := full.ExecContext(ctx, prepareSession, nil); err != nil {
+		conn.Close()
+		return nil, err
 	}
 	return boundedConn{full}, nil
 }

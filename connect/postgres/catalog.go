@@ -1,22 +1,23 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/sql/dialect"
 	"github.com/reel/reel/internal/sql/sqldb"
 )
 
 var server = &sqldb.Dialect{
-	System:    "postgres",
-	QuoteMark: `"`,
-	Numbered:  true,
-	Describe:  describeFromCatalog,
+	System:      "postgres",
+	QuoteMark:   `"`,
+	Placeholder: dialect.Postgres.Placeholder,
+	Describe:    describeFromCatalog,
 	TablesQuery: `SELECT n.nspname, c.relname, pg_table_is_visible(c.oid)
 		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 		WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND c.relpersistence <> 't'
@@ -63,17 +64,14 @@ JOIN pg_type own ON own.oid = a.atttypid
 LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
 ORDER BY a.attnum`
 
-const catalogKeys = `
-SELECT i.indisprimary, (
-	SELECT json_agg(a.attname ORDER BY k.n)::text FROM unnest(i.indkey::int2[]) WITH ORDINALITY k(attnum, n)
-	JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum WHERE k.n <= i.indnkeyatts)
-FROM pg_index i WHERE i.indrelid = $1::text::regclass AND i.indisunique AND i.indisvalid AND i.indpred IS NULL AND i.indexprs IS NULL
-ORDER BY i.indexrelid`
-
-const catalogIndexLeads = `
-SELECT a.attname FROM pg_index i JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = i.indkey[0]
-WHERE i.indrelid = $1::text::regclass AND i.indisvalid AND pg_index_column_has_property(i.indexrelid, 1, 'orderable')
-AND (i.indpred IS NULL OR pg_get_expr(i.indpred, i.indrelid) = '(' || quote_ident(a.attname) || ' IS NOT NULL)') ORDER BY a.attnum`
+const catalogIndexes = `
+SELECT coalesce(a.attname, ''), k.n = 1,
+	(k.n = 1 AND k.attnum <> 0 AND pg_index_column_has_property(i.indexrelid, 1, 'orderable')
+		AND (i.indpred IS NULL OR pg_get_expr(i.indpred, i.indrelid) = '(' || quote_ident(a.attname) || ' IS NOT NULL)')) IS TRUE,
+	i.indisunique AND i.indpred IS NULL, i.indisprimary
+FROM pg_index i CROSS JOIN unnest(i.indkey::int2[]) WITH ORDINALITY k(attnum, n)
+LEFT JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum
+WHERE i.indrelid = $1::text::regclass AND i.indisvalid AND k.n <= i.indnkeyatts ORDER BY i.indkey[0], i.indexrelid, k.n`
 
 var catalogTypes = map[string]reel.ColumnType{
 	"int2": reel.TypeInteger, "int4": reel.TypeInteger, "int8": reel.TypeInteger, "oid": reel.TypeInteger,
@@ -83,12 +81,7 @@ var catalogTypes = map[string]reel.ColumnType{
 }
 
 // catalogType returns how values of the type with this typname are written.
-func catalogType(name string) reel.ColumnType {
-	if t, ok := catalogTypes[name]; ok {
-		return t
-	}
-	return reel.TypeText
-}
+func catalogType(name string) reel.ColumnType { return cmp.Or(catalogTypes[name], reel.TypeText) }
 
 func describeFromCatalog(ctx context.Context, q sqldb.Querier, t *sqldb.Table) error {
 	name := []any{(&sqldb.Dialect{QuoteMark: `"`}).QuoteTable(t.TableName)}
@@ -108,19 +101,7 @@ func describeFromCatalog(ctx context.Context, q sqldb.Querier, t *sqldb.Table) e
 		c := &t.Columns[i]
 		c.Unchecked = !c.Nullable && slices.Contains(holdNulls, c.Name)
 	}
-	var lead string
-	if err := sqldb.Each(ctx, q, catalogIndexLeads, name, []any{&lead}, func() { t.IndexLeads = append(t.IndexLeads, lead) }); err != nil {
-		return err
-	}
-	var primary bool
-	var names []byte
-	var malformed error
-	err = sqldb.Each(ctx, q, catalogKeys, name, []any{&primary, &names}, func() {
-		var key []string
-		malformed = errors.Join(malformed, json.Unmarshal(names, &key))
-		t.AddKey(key, primary)
-	})
-	return errors.Join(err, malformed)
+	return t.ReadIndexes(ctx, q, catalogIndexes, name)
 }
 
 // describeColumns adds a column for each row that the attributes statement selects.

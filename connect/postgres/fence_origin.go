@@ -48,7 +48,7 @@ SELECT DISTINCT g.tgname, g.tgtype & 4 <> 0, g.tgtype & 16 <> 0, l.lanname = 'pl
 FROM family JOIN pg_trigger g ON g.tgrelid = family.oid JOIN pg_proc p ON p.oid = g.tgfoid JOIN pg_language l ON l.oid = p.prolang
 WHERE g.tgenabled IN ('O', 'A') AND g.tgtype & 3 = 3 AND g.tgtype & 20 <> 0 ORDER BY 1`
 
-func (s *originSurvey) setters(ctx context.Context, b sqlsource.Base) (found []sqlsource.Setter, err error) {
+func (s *originSurvey) setters(ctx context.Context, _ *sqlsource.Subject, b sqlsource.Base) (found []sqlsource.Setter, err error) {
 	table := namesArgument([]sqldb.TableName{b.Table.TableName})
 	var expression string
 	everywhere := true // an heir may lack its parent's default

@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 
+	"github.com/reel/reel"
 	"github.com/reel/reel/internal/format/address"
 	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlerr"
@@ -82,4 +83,14 @@ func adviseOnConnecting(err error) (advice string, cause error) {
 		return "", sqlerr.Passing(refusal)
 	}
 	return "", refusal
+}
+
+// withPgConn runs work on the driver's own connection.
+func withPgConn(conn *sql.Conn, work func(*pgconn.PgConn) error) error {
+	return conn.Raw(func(raw any) error {
+		if c, ok := raw.(*stdlib.Conn); ok {
+			return work(c.Conn().PgConn())
+		}
+		return reel.Permanentf("the pool's connections are of type %T: open it with this connector's driver, pgx's stdlib package", raw)
+	})
 }

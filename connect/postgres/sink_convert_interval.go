@@ -58,7 +58,7 @@ func intervalConverter(declared string, places int) sqlsink.Converter {
 	}
 	tooFine, dropped := sqlsink.TooFine(places), fmt.Errorf("the column drops what is less than a whole %s", intervalUnits[last].names[0])
 	return func(dst []byte, v *jsonrow.Value) ([]byte, error) {
-		if last == secondUnit && !mayHaveFraction(v.Text) || bytes.HasSuffix(v.Text, []byte("infinity")) {
+		if last == secondUnit && !subsecond.Match(v.Text) || bytes.HasSuffix(v.Text, []byte("infinity")) {
 			return append(dst, v.Text...), nil
 		}
 		var span interval
@@ -84,8 +84,6 @@ func intervalConverter(declared string, places int) sqlsink.Converter {
 }
 
 var subsecond = regexp.MustCompile(`(?i)\.|\de|\d\s*(?:ms|us|mil|mic)`)
-
-func mayHaveFraction(text []byte) bool { return subsecond.Match(text) }
 
 func (s *interval) endsAt(last int) bool {
 	multiple := func(n *big.Rat, of int64) bool { return new(big.Rat).Quo(n, big.NewRat(of, 1)).IsInt() }

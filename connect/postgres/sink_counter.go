@@ -9,6 +9,7 @@ import (
 	"regexp"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlerr"
 	"github.com/reel/reel/internal/sql/sqlsink"
 )
@@ -103,7 +104,7 @@ func (d *sinkDialect) dropCache(ctx context.Context, conn *sql.Conn, c *sqlsink.
 	if !d.sequences[c.Sequence].cached {
 		return nil
 	}
-	return sqlsink.Exec(ctx, conn, "DISCARD SEQUENCES")
+	return sqldb.Exec(ctx, conn, "DISCARD SEQUENCES")
 }
 
 // Exhausted also knows a sequence that has outgrown its column.

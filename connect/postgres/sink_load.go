@@ -11,9 +11,8 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/stdlib"
 
-	"github.com/reel/reel"
+	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlerr"
 	"github.com/reel/reel/internal/sql/sqlsink"
 )
@@ -27,7 +26,7 @@ func (d *sinkDialect) Load(ctx context.Context, conn *sql.Conn, rows *sqlsink.Ro
 		}
 		script := string(d.script)
 		d.script = d.script[:0]
-		return sqlsink.Exec(ctx, conn, script)
+		return sqldb.Exec(ctx, conn, script)
 	}
 	var bulk func() error
 	if t := rows.Target; t.Upsert && d.canStage || !t.Upsert && d.copyable[t.TableName] {
@@ -56,12 +55,8 @@ func (d *sinkDialect) Load(ctx context.Context, conn *sql.Conn, rows *sqlsink.Ro
 
 func (d *sinkDialect) copyRun(ctx context.Context, conn *sql.Conn, rows *sqlsink.Rows, into string) error {
 	d.stream.Start(ctx, rows, rows.Target.Upsert)
-	return conn.Raw(func(driverConn any) error {
-		pgxConn, ok := driverConn.(*stdlib.Conn)
-		if !ok {
-			return reel.Permanentf("the pool's connections are %T: open it with pgx's stdlib package", driverConn)
-		}
-		_, err := pgxConn.Conn().PgConn().CopyFrom(ctx, &d.stream, "COPY "+into+" FROM STDIN")
+	return withPgConn(conn, func(pg *pgconn.PgConn) error {
+		_, err := pg.CopyFrom(ctx, &d.stream, "COPY "+into+" FROM STDIN")
 		return err
 	})
 }
@@ -71,14 +66,14 @@ func (d *sinkDialect) upsertStaged(ctx context.Context, conn *sql.Conn, rows *sq
 	const stage = "pg_temp.reel_stage"
 	t, shape := rows.Target, rows.Shape
 	columns, key := sqlsink.Names(shape.Columns), sqlsink.Names(t.Key)
-	err := sqlsink.Exec(ctx, conn, fmt.Sprintf("CREATE TEMP TABLE %s ON COMMIT DROP AS SELECT %s, 0 AS _reel_place FROM %s WITH NO DATA", stage, columns, t.Quoted))
+	err := sqldb.Exec(ctx, conn, fmt.Sprintf("CREATE TEMP TABLE %s ON COMMIT DROP AS SELECT %s, 0 AS _reel_place FROM %s WITH NO DATA", stage, columns, t.Quoted))
 	if err != nil {
 		return err
 	}
 	if err := d.copyRun(ctx, conn, rows, stage); err != nil {
 		return err
 	}
-	return sqlsink.Exec(ctx, conn, fmt.Sprintf(`SET LOCAL work_mem = '64MB';
+	return sqldb.Exec(ctx, conn, fmt.Sprintf(`SET LOCAL work_mem = '64MB';
 		INSERT INTO %[1]s (%[2]s) OVERRIDING SYSTEM VALUE SELECT DISTINCT ON (%[3]s) %[2]s FROM %[4]s ORDER BY %[3]s, _reel_place DESC%[5]s; DROP TABLE %[4]s`,
 		t.Quoted, columns, key, stage, sqlsink.OnConflict(t, shape)))
 }
@@ -143,7 +138,7 @@ func (d *sinkDialect) FindRejects(ctx context.Context, conn *sql.Conn, rows *sql
 		}
 		loop := fmt.Appendf(nil, tryLoop, d.script[:len(d.script)-1])
 		d.script = appendSinkLiteral(append(d.script[:0], "SET CONSTRAINTS ALL IMMEDIATE; DO "...), nil, loop)
-		if err := sqlsink.Exec(ctx, conn, string(d.script)); err != nil {
+		if err := sqldb.Exec(ctx, conn, string(d.script)); err != nil {
 			return err
 		}
 		var found []byte

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"strings"
 
+	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
@@ -17,7 +18,7 @@ func (*sinkDialect) CreateStage(quoted string, texts []string) string {
 
 // DropStage sends two statements at once, which makes them one transaction.
 func (*sinkDialect) DropStage(ctx context.Context, conn *sql.Conn, quoted string) error {
-	return sqlsink.Exec(ctx, conn, "SET LOCAL lock_timeout = '1s'; DROP TABLE IF EXISTS "+quoted)
+	return sqldb.Exec(ctx, conn, "SET LOCAL lock_timeout = '1s'; DROP TABLE IF EXISTS "+quoted)
 }
 
 // Unstage casts to no type with a length: a cast cuts what an assignment refuses.

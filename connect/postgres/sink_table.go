@@ -39,10 +39,8 @@ func (d *sinkDialect) Inspect(ctx context.Context, conn *sql.Conn, t *sqldb.Tabl
 func inspectParts(ctx context.Context, conn *sql.Conn, t *sqldb.Table) error {
 	var name string
 	var partition, foreign bool
-	err := conn.QueryRowContext(ctx, unfitPart, server.QuoteTable(t.TableName)).Scan(&name, &partition, &foreign)
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil
-	} else if err != nil {
+	found, err := sqldb.First(ctx, conn, unfitPart, []any{server.QuoteTable(t.TableName)}, &name, &partition, &foreign)
+	if err != nil || !found {
 		return err
 	}
 	part, remedy := fmt.Sprintf("%q", t.String()), "write to its own server"
@@ -58,7 +56,7 @@ func inspectParts(ctx context.Context, conn *sql.Conn, t *sqldb.Table) error {
 var _ sqlsink.Deferrals = (*sinkDialect)(nil)
 
 func (*sinkDialect) CheckDeferred(ctx context.Context, conn *sql.Conn) error {
-	return sqlsink.Exec(ctx, conn, "SET CONSTRAINTS ALL IMMEDIATE")
+	return sqldb.Exec(ctx, conn, "SET CONSTRAINTS ALL IMMEDIATE")
 }
 
 // CheckKey refuses a deferrable constraint on the key, as ON CONFLICT does even beside a plain one.
@@ -69,13 +67,11 @@ func (*sinkDialect) CheckKey(ctx context.Context, conn *sql.Conn, t *sqlsink.Tar
 	}
 	names, _ := json.Marshal(key) // strings always encode
 	var constraint string
-	err := conn.QueryRowContext(ctx, `SELECT conname FROM pg_constraint,
+	found, err := sqldb.First(ctx, conn, `SELECT conname FROM pg_constraint,
 		LATERAL (SELECT jsonb_agg(attname) AS names FROM pg_attribute WHERE attrelid = conrelid AND attnum = ANY (conkey)) a
 		WHERE conrelid = $1::text::regclass AND contype IN ('p', 'u') AND condeferrable AND names @> $2::text::jsonb AND names <@ $2::text::jsonb`,
-		t.Quoted, string(names)).Scan(&constraint)
-	if errors.Is(err, sql.ErrNoRows) {
-		return nil
-	} else if err != nil {
+		[]any{t.Quoted, string(names)}, &constraint)
+	if err != nil || !found {
 		return err
 	}
 	return reel.Permanentf("PostgreSQL cannot upsert on the DEFERRABLE constraint %q of table %q: drop it and add it again as NOT DEFERRABLE, "+
@@ -94,7 +90,7 @@ func (*sinkDialect) CheckName(name string, ofColumn bool) error {
 }
 
 func (*sinkDialect) Define(ctx context.Context, conn *sql.Conn, ddl string) error {
-	return sqlsink.Exec(ctx, conn, ddl)
+	return sqldb.Exec(ctx, conn, ddl)
 }
 
 // References leaves out the copies of a key that its partitions have.

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/cursor/keyset"
@@ -44,14 +43,10 @@ func readRows(ctx context.Context, conn *sql.Conn, s *sqlsource.Statement, visit
 	var batch pgconn.Batch
 	batch.ExecParams(readSettings, nil, nil, nil, nil)
 	batch.ExecParams(s.SQL, args, nil, nil, nil)
-	return conn.Raw(func(raw any) error {
-		pgx, ok := raw.(*stdlib.Conn)
-		if !ok {
-			return sqlsource.WrongDriver(raw)
-		}
+	return withPgConn(conn, func(pg *pgconn.PgConn) error {
 		ctx, abandon := context.WithCancel(ctx)
 		defer abandon()
-		results := pgx.Conn().PgConn().ExecBatch(ctx, &batch)
+		results := pg.ExecBatch(ctx, &batch)
 		for wanted := false; results.NextResult(); wanted = true {
 			rows := results.ResultReader()
 			for wanted && rows.NextRow() {

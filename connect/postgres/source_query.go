@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/stdlib"
 
 	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlsource"
@@ -29,12 +28,8 @@ const resultAttributes = `SELECT attnum::int2, ''::name AS attname, atttypid, at
 
 func describeQuery(ctx context.Context, conn *sql.Conn, relation string, t *sqldb.Table) error {
 	var fields []pgconn.FieldDescription
-	err := conn.Raw(func(raw any) error {
-		pgx, ok := raw.(*stdlib.Conn)
-		if !ok {
-			return sqlsource.WrongDriver(raw)
-		}
-		statement, err := pgx.Conn().PgConn().Prepare(ctx, "", "SELECT * FROM "+relation, nil)
+	err := withPgConn(conn, func(pg *pgconn.PgConn) error {
+		statement, err := pg.Prepare(ctx, "", "SELECT * FROM "+relation, nil)
 		if err == nil {
 			fields = statement.Fields
 		}
@@ -60,18 +55,12 @@ func describeQuery(ctx context.Context, conn *sql.Conn, relation string, t *sqld
 // isolate rolls the setup back. That undoes SET and CREATE alike, and a pooler
 // keeps a transaction on one server connection.
 func isolate(ctx context.Context, conn *sql.Conn, setup, work func() error) error {
-	defer func() {
-		if _, err := conn.ExecContext(ctx, "ROLLBACK"); err != nil {
-			sqlsource.Discard(conn)
+	return sqldb.Session{Enter: "BEGIN ISOLATION LEVEL READ COMMITTED", Leave: "ROLLBACK"}.Around(ctx, conn, func() error {
+		if err := setup(); err != nil {
+			return err
 		}
-	}()
-	if _, err := conn.ExecContext(ctx, "BEGIN ISOLATION LEVEL READ COMMITTED"); err != nil {
-		return err
-	}
-	if err := setup(); err != nil {
-		return err
-	}
-	return work()
+		return work()
+	})
 }
 
 var deniedObject = regexp.MustCompile(`^permission denied for (schema|table|view|materialized view|foreign table) (.+)$`)

@@ -4,18 +4,19 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/sql/dialect"
 	"github.com/reel/reel/internal/sql/sqldb"
 )
 
 var server = &sqldb.Dialect{
 	System: "sqlite",
 	// SQLite takes a missing column in double quotes for a string.
-	QuoteMark: "`",
-	Describe:  describeFromCatalog,
+	QuoteMark:   "`",
+	Placeholder: dialect.SQLite.Placeholder,
+	Describe:    describeFromCatalog,
 	TablesQuery: `SELECT 'main', name, 1 FROM sqlite_schema
 		WHERE type IN ('table', 'view') AND substr(name, 1, 7) <> 'sqlite_' AND name LIKE ?`,
 }
@@ -45,31 +46,12 @@ func describeFromCatalog(ctx context.Context, q sqldb.Querier, t *sqldb.Table) e
 	if err != nil {
 		return err
 	}
+	err = t.ReadIndexes(ctx, q, `SELECT coalesce(i.name, ''), i.seqno = 0, i.seqno = 0 AND NOT l.partial, l."unique" AND NOT l.partial, l.origin = 'pk'
+		FROM pragma_index_list(?) l, pragma_index_info(l.name) i ORDER BY l.name, i.seqno`, name)
+	keyIsRowID := t.PrimaryKey == nil && key[1] != "" && key[2] == "" // the rowid needs no index
+	t.PrimaryKey = nil                                                // an index may list a column twice
 	for place := 1; key[place] != ""; place++ {
 		t.PrimaryKey = append(t.PrimaryKey, key[place])
-	}
-	var order []string
-	var index, origin, column string
-	var leads, unique bool
-	keys, keyIsRowID := map[string][]string{}, len(t.PrimaryKey) == 1
-	err = sqldb.Each(ctx, q, `SELECT l.name, l.origin, coalesce(i.name, ''), i.seqno = 0 AND NOT l.partial, l."unique" AND NOT l.partial FROM pragma_index_list(?) l, pragma_index_info(l.name) i
-		ORDER BY l.name, i.seqno`, name, []any{&index, &origin, &column, &leads, &unique}, func() {
-		if leads {
-			t.IndexLeads = append(t.IndexLeads, column)
-		}
-		keyIsRowID = keyIsRowID && origin != "pk" // the rowid needs no index
-		if origin == "pk" || !unique {
-			return
-		}
-		if keys[index] == nil {
-			order = append(order, index)
-		}
-		keys[index] = append(keys[index], column)
-	})
-	for _, index := range order {
-		if !slices.Contains(keys[index], "") {
-			t.AddKey(keys[index], false)
-		}
 	}
 	for i := range t.Columns {
 		if c := &t.Columns[i]; keyIsRowID && c.Name == t.PrimaryKey[0] {

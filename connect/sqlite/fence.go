@@ -14,7 +14,7 @@ import (
 func sourceFence(ctx context.Context, s *sqlsource.Subject) (*sqlsource.Fence, error) {
 	origin, err := s.Trace(ctx, sqlsource.Catalog{
 		ViewQuery: "SELECT sql FROM sqlite_schema WHERE type = 'view' AND ? = 'main' AND name = ?",
-		Setters:   func(ctx context.Context, b sqlsource.Base) ([]sqlsource.Setter, error) { return setters(ctx, s, b) },
+		Setters:   setters,
 	})
 	return &sqlsource.Fence{
 		Method: "the database has one writer at a time",

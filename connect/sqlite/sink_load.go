@@ -14,6 +14,7 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
@@ -102,12 +103,23 @@ var errBrokenKey = errors.New("FOREIGN KEY constraint failed")
 
 // execAndCheckKeys takes a row back if it leaves a deferred foreign key broken.
 func execAndCheckKeys(ctx context.Context, conn *sql.Conn, statement *sql.Stmt, args []any) error {
-	if err := sqlsink.Exec(ctx, conn, "SAVEPOINT reel"); err != nil {
+	if err := sqldb.Exec(ctx, conn, "SAVEPOINT reel"); err != nil {
 		return err
 	}
 	if _, err := statement.ExecContext(ctx, args...); err != nil {
 		return err // the savepoint ends with the transaction
 	}
+	switch broken, err := breaksKeys(conn); {
+	case err != nil:
+		return err
+	case !broken:
+		return sqldb.Exec(ctx, conn, "RELEASE reel")
+	}
+	return cmp.Or(sqldb.Exec(ctx, conn, "ROLLBACK TO reel; RELEASE reel"), errBrokenKey)
+}
+
+// breaksKeys reports whether the transaction has left a deferred foreign key broken.
+func breaksKeys(conn *sql.Conn) (bool, error) {
 	var broken int
 	err := conn.Raw(func(driverConn any) (err error) {
 		if status, ok := driverConn.(sqlite.DBStatus); ok {
@@ -115,13 +127,7 @@ func execAndCheckKeys(ctx context.Context, conn *sql.Conn, statement *sql.Stmt, 
 		}
 		return err
 	})
-	switch {
-	case err != nil:
-		return err
-	case broken == 0:
-		return sqlsink.Exec(ctx, conn, "RELEASE reel")
-	}
-	return cmp.Or(sqlsink.Exec(ctx, conn, "ROLLBACK TO reel; RELEASE reel"), errBrokenKey)
+	return broken > 0, err
 }
 
 // rowStatement says OR ABORT to overrule a table that would ignore or replace rows.

@@ -9,6 +9,7 @@ import (
 
 	sqlite3 "modernc.org/sqlite/lib"
 
+	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
@@ -20,7 +21,7 @@ func (sinkDialect) CheckName(name string, ofColumn bool) error {
 }
 
 func (sinkDialect) Define(ctx context.Context, conn *sql.Conn, ddl string) error {
-	return sqlsink.Exec(ctx, conn, ddl)
+	return sqldb.Exec(ctx, conn, ddl)
 }
 
 // CheckKey finds nothing, as only a foreign key can be deferred.

@@ -21,8 +21,8 @@ func lineage(ctx context.Context, conn *sql.Conn, b sqlsource.Base) (l sqlsource
 	}
 	name := []any{b.Table.Name}
 	var definition string
-	err = sqldb.Each(ctx, conn, "SELECT sql FROM sqlite_schema WHERE type = 'table' AND name = ?", name, []any{&definition}, func() {})
-	if err != nil || definition == "" {
+	found, err := sqldb.First(ctx, conn, "SELECT sql FROM sqlite_schema WHERE type = 'table' AND name = ?", name, &definition)
+	if err != nil || !found {
 		return l, err
 	}
 	if l.Reissues = !autoincrement.MatchString(quotedOrComment.ReplaceAllString(definition, " ")); l.Reissues {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/sql/sqlerr"
 	"github.com/reel/reel/internal/sql/sqlsource"
 )
 
@@ -56,7 +57,7 @@ func isolate(ctx context.Context, conn *sql.Conn, setup, work func() error) erro
 		return reel.Permanent(errors.New("setup closes its connection after each read, which would erase a database in memory: " +
 			"run those statements on the pool yourself"))
 	}
-	defer sqlsource.Discard(conn)
+	defer sqlerr.Discard(conn)
 	if err := setup(); err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ package sqldb
 import (
 	"context"
 	"database/sql"
-	"strconv"
 	"strings"
 
 	"github.com/reel/reel"
@@ -27,8 +26,8 @@ type Dialect struct {
 	System string
 	// QuoteMark surrounds a name.
 	QuoteMark string
-	// Numbered is true if placeholders are $1, $2, and false if they are ?.
-	Numbered bool
+	// Placeholder returns the placeholder of the nth argument, counted from 1.
+	Placeholder func(n int) string
 	// TablesQuery selects schema, name, and whether the name works without its
 	// schema, for the tables and views whose lower-case name is LIKE the
 	// lower-case argument.
@@ -51,14 +50,6 @@ func (d *Dialect) QuoteTable(t TableName) string {
 		return d.Quote(t.Name)
 	}
 	return d.Quote(t.Schema) + "." + d.Quote(t.Name)
-}
-
-// Placeholder returns the placeholder of the nth argument, counted from 1.
-func (d *Dialect) Placeholder(n int) string {
-	if d.Numbered {
-		return "$" + strconv.Itoa(n)
-	}
-	return "?"
 }
 
 // Classify leaves an outage as it is, marks a refusal with [reel.Permanent], and
@@ -88,4 +79,38 @@ func Each(ctx context.Context, q Querier, query string, args, dest []any, visit 
 	}
 	watchdog.Heard(ctx)
 	return rows.Err()
+}
+
+// First scans the row of a query that gives at most one, and reports whether it gave any.
+func First(ctx context.Context, q Querier, query string, args []any, dest ...any) (found bool, err error) {
+	err = Each(ctx, q, query, args, dest, func() { found = true })
+	return found, err
+}
+
+// Exec runs a statement and tells the guard that the server has answered.
+func Exec(ctx context.Context, conn *sql.Conn, statement string) error {
+	_, err := conn.ExecContext(ctx, statement)
+	watchdog.Heard(ctx)
+	return err
+}
+
+// A Session has a statement that changes a connection's state, and one that puts it
+// back. The zero Session changes nothing.
+type Session struct{ Enter, Leave string }
+
+// Around runs work in the session. If either statement fails, the connection is not used again.
+func (s Session) Around(ctx context.Context, conn *sql.Conn, work func() error) error {
+	if s.Enter == "" {
+		return work()
+	}
+	if err := Exec(ctx, conn, s.Enter); err != nil {
+		sqlerr.Discard(conn)
+		return err
+	}
+	defer func() {
+		if Exec(ctx, conn, s.Leave) != nil {
+			sqlerr.Discard(conn)
+		}
+	}()
+	return work()
 }

@@ -22,12 +22,19 @@ const (
 	longestSilence = 30 * time.Minute
 )
 
-// Guard runs work and classifies its error. While nothing is [watchdog.Heard], it
-// asks the server over a second connection whether it is busy with a long statement.
-// If for 15 to 30 seconds it is not, or does not say, Guard cancels work's
-// context and returns [ErrSilent].
-func (d *Dialect) Guard(ctx context.Context, db *sql.DB, work func(ctx context.Context) error) error {
-	err := d.watched(ctx, db, work)
+// Guard runs work on one connection and classifies its error. While nothing is
+// [watchdog.Heard], it asks the server over a second connection whether it is busy with
+// a long statement. If for 15 to 30 seconds it is not, or does not say, Guard cancels
+// work's context and returns [ErrSilent].
+func (d *Dialect) Guard(ctx context.Context, db *sql.DB, work func(context.Context, *sql.Conn) error) error {
+	err := d.watched(ctx, db, func(ctx context.Context) error {
+		conn, err := db.Conn(ctx)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		return work(ctx, conn)
+	})
 	sqlerr.Reconnect(ctx, db, err)
 	return d.Classify(err)
 }

@@ -27,10 +27,6 @@ type Connector struct {
 	driver.Connector
 	// Address names the server in errors. It holds no password.
 	Address string
-	// Timeout bounds Connect, if it is not zero.
-	Timeout time.Duration
-	// Prepare, if set, runs on each new connection.
-	Prepare func(ctx context.Context, conn driver.Conn) error
 	// Advise returns what to do about a failure that waiting cannot mend, and its cause.
 	Advise func(err error) (advice string, cause error)
 }
@@ -46,7 +42,7 @@ func (c Connector) Pool() *sql.DB {
 
 // Connect implements [driver.Connector].
 func (c Connector) Connect(ctx context.Context) (driver.Conn, error) {
-	conn, err := c.connect(ctx)
+	conn, err := c.Connector.Connect(ctx)
 	if err == nil || ctx.Err() != nil {
 		return conn, err
 	}
@@ -64,23 +60,6 @@ func (c Connector) Connect(ctx context.Context) (driver.Conn, error) {
 		return nil, sqlerr.Passing(fmt.Errorf("cannot connect to %s: %w: %s", c.Address, network.Err, unreachable))
 	}
 	return nil, fmt.Errorf("cannot connect to %s: %w", c.Address, oneLine{cause})
-}
-
-func (c Connector) connect(ctx context.Context) (driver.Conn, error) {
-	if c.Timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, c.Timeout)
-		defer cancel()
-	}
-	conn, err := c.Connector.Connect(ctx)
-	if err != nil || c.Prepare == nil {
-		return conn, err
-	}
-	if err := c.Prepare(ctx, conn); err != nil {
-		conn.Close()
-		return nil, err
-	}
-	return conn, nil
 }
 
 type oneLine struct{ error }

@@ -82,13 +82,35 @@ func (t *Table) Label() string {
 	return fmt.Sprintf("table %q", t.String())
 }
 
-// AddKey records one unique index.
-func (t *Table) AddKey(columns []string, primary bool) {
-	if primary {
-		t.PrimaryKey = columns
-	} else {
-		t.UniqueKeys = append(t.UniqueKeys, columns)
+// Path names the table among all on its server. It is part of identities, which ledgers store.
+func (t *Table) Path() string {
+	if t.Database == "" {
+		return t.Name
 	}
+	return strings.Join(append(slices.Compact([]string{t.Database, t.Schema}), t.Name), ".")
+}
+
+// ReadIndexes adds the keys and IndexLeads. The query gives a row for each column, index
+// after index: its name, or "" for an expression; whether it is the first, and whether a
+// cursor can seek by it; whether the index is unique over all rows, and whether it is primary.
+func (t *Table) ReadIndexes(ctx context.Context, q Querier, query string, args []any) error {
+	var column string
+	var first, leads, unique, primary bool
+	err := Each(ctx, q, query, args, []any{&column, &first, &leads, &unique, &primary}, func() {
+		if leads {
+			t.IndexLeads = append(t.IndexLeads, column)
+		}
+		switch last := len(t.UniqueKeys) - 1; {
+		case primary:
+			t.PrimaryKey = append(t.PrimaryKey, column)
+		case unique && first:
+			t.UniqueKeys = append(t.UniqueKeys, []string{column})
+		case unique:
+			t.UniqueKeys[last] = append(t.UniqueKeys[last], column)
+		}
+	})
+	t.UniqueKeys = slices.DeleteFunc(t.UniqueKeys, func(key []string) bool { return slices.Contains(key, "") })
+	return err
 }
 
 // Column finds a column by its exact name, or else ignoring case and quotes.
@@ -107,12 +129,8 @@ func (t *Table) Column(name string) (*Column, error) {
 	return nil, reel.Permanentf("%s has no column %q: use one of %s", t.Label(), name, nearest(name, names))
 }
 
-// Tables lists the tables and views that the user can see, by name.
-func (d *Dialect) Tables(ctx context.Context, q Querier) ([]TableName, error) {
-	return d.tablesLike(ctx, q, "%")
-}
-
-func (d *Dialect) tablesLike(ctx context.Context, q Querier, pattern string) ([]TableName, error) {
+// Tables lists the tables and views that the user can see and whose names are LIKE the pattern, by name.
+func (d *Dialect) Tables(ctx context.Context, q Querier, pattern string) ([]TableName, error) {
 	var all []TableName
 	var t TableName
 	err := Each(ctx, q, d.TablesQuery, []any{pattern}, []any{&t.Schema, &t.Name, &t.Visible}, func() { all = append(all, t) })
@@ -127,7 +145,7 @@ func (d *Dialect) Lookup(ctx context.Context, q Querier, name string) (*Table, e
 	parts := SplitName(name)
 	// The pattern only narrows the search: it is the end of the name, in any reading.
 	tail := parts.Name[strings.LastIndexAny(parts.Name, "\\\"`")+1:]
-	candidates, err := d.tablesLike(ctx, q, "%"+tail+"%")
+	candidates, err := d.Tables(ctx, q, "%"+tail+"%")
 	if err != nil {
 		return nil, err
 	}
@@ -152,7 +170,7 @@ func (d *Dialect) Lookup(ctx context.Context, q Querier, name string) (*Table, e
 }
 
 func (d *Dialect) missing(ctx context.Context, q Querier, name string) error {
-	all, err := d.Tables(ctx, q)
+	all, err := d.Tables(ctx, q, "%")
 	if err != nil {
 		return err
 	}

@@ -125,6 +125,11 @@ func Reconnect(ctx context.Context, db *sql.DB, err error) {
 		if err != nil {
 			return
 		}
-		_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // the error closes the connection
+		Discard(conn)
 	}
+}
+
+// Discard closes a connection for good, so that its pool never hands it out again.
+func Discard(conn *sql.Conn) {
+	_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // the error is the request
 }

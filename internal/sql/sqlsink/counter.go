@@ -25,17 +25,6 @@ type Counter struct {
 	Denied error
 }
 
-// Counters is the part of a [Dialect] that knows about serial columns.
-type Counters interface {
-	// Counters returns those of a table that exists.
-	Counters(ctx context.Context, conn *sql.Conn, t *Target) ([]Counter, error)
-	// Advance makes a sequence give only numbers past this one. It never moves it back.
-	Advance(ctx context.Context, conn *sql.Conn, c *Counter, past int64) error
-	// Exhausted says what to do if the counter has run out, given the error of a
-	// row that drew on it. Otherwise it returns "".
-	Exhausted(ctx context.Context, conn *sql.Conn, t *Target, c *Counter, cause error) (advice string, err error)
-}
-
 // A reach is what a step's rows have done with a counter's column.
 type reach struct {
 	// furthest is the last number, in the counter's order, that a row has brought.

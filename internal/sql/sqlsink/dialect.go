@@ -12,8 +12,6 @@ import (
 // A Dialect is the part of a sink that differs between servers. Each sink has
 // its own, and calls it from one goroutine at a time.
 type Dialect interface {
-	Counters
-
 	// Session returns statements, possibly empty, that give a connection the
 	// settings the sink needs, and that put the owner's settings back.
 	Session() (enter, leave string)
@@ -47,6 +45,14 @@ type Dialect interface {
 	Define(ctx context.Context, conn *sql.Conn, ddl string) error
 	// Converter returns what turns JSON into the text that Load and FindRejects send.
 	Converter(c *sqldb.Column) Converter
+
+	// Counters returns those of a table that exists.
+	Counters(ctx context.Context, conn *sql.Conn, t *Target) ([]Counter, error)
+	// Advance makes a sequence give only numbers past this one. It never moves it back.
+	Advance(ctx context.Context, conn *sql.Conn, c *Counter, past int64) error
+	// Exhausted says what to do if the counter has run out, given the error of a
+	// row that drew on it. Otherwise it returns "".
+	Exhausted(ctx context.Context, conn *sql.Conn, t *Target, c *Counter, cause error) (advice string, err error)
 
 	// Load applies all the rows in order, as fast as it can. It may fail with a
 	// Refused error, without saying which row is at fault.

@@ -78,9 +78,7 @@ func CheckCreation(ctx context.Context, made reel.Sink) error {
 	if !ok {
 		return nil
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.session(ctx, func(ctx context.Context, conn *sql.Conn) error {
+	return s.exclusively(ctx, func(ctx context.Context, conn *sql.Conn) error {
 		if err := s.look(ctx, conn); err != nil || s.target.exists {
 			return err
 		}

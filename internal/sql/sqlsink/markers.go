@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/watchdog"
 )
 
@@ -150,11 +151,7 @@ func (s *sink) settled(ctx context.Context, conn *sql.Conn, id string, step int6
 }
 
 func (s *sink) anyMarker(ctx context.Context, conn *sql.Conn, clause string, args ...any) (bool, error) {
-	err := conn.QueryRowContext(ctx, s.markerSQL("SELECT 1 FROM reel_commits WHERE "+clause+" LIMIT 1"), args...).Scan(new(int))
-	if errors.Is(err, sql.ErrNoRows) {
-		return false, nil
-	}
-	return err == nil, err
+	return sqldb.First(ctx, conn, s.markerSQL("SELECT 1 FROM reel_commits WHERE "+clause+" LIMIT 1"), args, new(int))
 }
 
 // Resolve implements [reel.Resolver].

@@ -15,9 +15,7 @@ const markersPerDelete = 5000
 
 // Markers implements [reel.MarkerKeeper].
 func (s *sink) Markers(ctx context.Context, first reel.Mark) (markers []reel.Mark, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	err = s.session(ctx, func(ctx context.Context, conn *sql.Conn) error {
+	err = s.exclusively(ctx, func(ctx context.Context, conn *sql.Conn) error {
 		if err := s.look(ctx, conn); err != nil || !s.target.hasMarkers {
 			return err
 		}

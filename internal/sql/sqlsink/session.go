@@ -3,14 +3,13 @@ package sqlsink
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"errors"
 	"time"
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/retry"
 	"github.com/reel/reel/internal/sql/sqldb"
-	"github.com/reel/reel/internal/watchdog"
+	"github.com/reel/reel/internal/sql/sqlerr"
 )
 
 // session runs work on one connection that has the sink's settings, under the
@@ -22,16 +21,18 @@ func (s *sink) session(ctx context.Context, work func(ctx context.Context, conn 
 	return s.connected(ctx, work)
 }
 
+// exclusively is a session for a caller that does not hold the sink's lock.
+func (s *sink) exclusively(ctx context.Context, work func(ctx context.Context, conn *sql.Conn) error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.session(ctx, work)
+}
+
 func (s *sink) connected(ctx context.Context, work func(ctx context.Context, conn *sql.Conn) error) error {
-	return s.server.Guard(ctx, s.db, func(ctx context.Context) error {
-		conn, err := s.db.Conn(ctx)
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
+	return s.server.Guard(ctx, s.db, func(ctx context.Context, conn *sql.Conn) error {
 		if enter, leave := s.dialect.Session(); enter != "" {
-			if err := Exec(ctx, conn, enter); err != nil {
-				discard(conn)
+			if err := sqldb.Exec(ctx, conn, enter); err != nil {
+				sqlerr.Discard(conn)
 				return err
 			}
 			defer tidy(ctx, conn, leave)
@@ -48,13 +49,13 @@ func (s *sink) transact(ctx context.Context, conn *sql.Conn, begin string, work 
 			tidy(ctx, conn, "ROLLBACK")
 		}
 	}()
-	if err := Exec(ctx, conn, begin); err != nil {
+	if err := sqldb.Exec(ctx, conn, begin); err != nil {
 		return err
 	}
 	if err := work(); err != nil {
 		return err
 	}
-	err := Exec(ctx, conn, "COMMIT")
+	err := sqldb.Exec(ctx, conn, "COMMIT")
 	committed = err == nil
 	return err
 }
@@ -64,20 +65,9 @@ func (s *sink) transact(ctx context.Context, conn *sql.Conn, begin string, work 
 func tidy(ctx context.Context, conn *sql.Conn, statement string) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sqldb.IdleTransactionTimeout)
 	defer cancel()
-	if err := Exec(ctx, conn, statement); err != nil {
-		discard(conn)
+	if err := sqldb.Exec(ctx, conn, statement); err != nil {
+		sqlerr.Discard(conn)
 	}
-}
-
-func discard(conn *sql.Conn) {
-	_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // the error closes the connection
-}
-
-// Exec runs a statement and tells the guard that the server has answered.
-func Exec(ctx context.Context, conn *sql.Conn, statement string) error {
-	_, err := conn.ExecContext(ctx, statement)
-	watchdog.Heard(ctx)
-	return err
 }
 
 // patiently runs work in a session until it gets past other sessions' locks,

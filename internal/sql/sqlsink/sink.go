@@ -101,7 +101,7 @@ func (s *sink) Describe(ctx context.Context, source reel.SourceInfo) (info reel.
 }
 
 func (s *sink) describe(t *Target, source reel.SourceInfo) (reel.SinkInfo, error) {
-	info := reel.SinkInfo{Identity: t.identity(), Upserts: t.Upsert, Warnings: t.narrowings(source.Columns)}
+	info := reel.SinkInfo{Identity: t.system + " table " + t.Path(), Upserts: t.Upsert, Warnings: t.narrowings(source.Columns)}
 	for _, from := range source.Columns {
 		c, known := t.match([]byte(from.Name))
 		if !known && !t.ignoresUnknown && !t.needsColumn(from.Name) {

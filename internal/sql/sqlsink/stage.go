@@ -91,9 +91,7 @@ type Stages interface {
 
 // Fit implements [Stager].
 func (s *sink) Fit(ctx context.Context, columns []reel.Column) (fields []Field, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	err = s.session(ctx, func(ctx context.Context, conn *sql.Conn) error {
+	err = s.exclusively(ctx, func(ctx context.Context, conn *sql.Conn) error {
 		if err := s.look(ctx, conn); err != nil {
 			return err
 		}
@@ -154,9 +152,7 @@ func stageID(m reel.Mark) string { return strings.ToLower(fmt.Sprintf("%.12s", m
 
 // Stage implements [Stager].
 func (s *sink) Stage(ctx context.Context, m reel.Mark, columns []reel.Column, deletes bool) (stage *Stage, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	err = s.session(ctx, func(ctx context.Context, conn *sql.Conn) error {
+	err = s.exclusively(ctx, func(ctx context.Context, conn *sql.Conn) error {
 		if err := s.prepareTable(ctx, conn, &reel.Batch{Mark: m, Columns: columns}); err != nil {
 			return err
 		}
@@ -181,9 +177,7 @@ func (s *sink) Stage(ctx context.Context, m reel.Mark, columns []reel.Column, de
 
 // Settled implements [Stager].
 func (s *sink) Settled(ctx context.Context, m reel.Mark) (settled bool, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	err = s.session(ctx, func(ctx context.Context, conn *sql.Conn) error {
+	err = s.exclusively(ctx, func(ctx context.Context, conn *sql.Conn) error {
 		settled, err = s.settled(ctx, conn, m.ID, m.Step)
 		return err
 	})
@@ -192,19 +186,15 @@ func (s *sink) Settled(ctx context.Context, m reel.Mark) (settled bool, err erro
 
 // Sweep implements [Stager]. It follows Begin or Resolve, which have seen the table.
 func (s *sink) Sweep(ctx context.Context, m reel.Mark) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.session(ctx, func(ctx context.Context, conn *sql.Conn) error { return s.sweep(ctx, conn, m, false) })
+	return s.exclusively(ctx, func(ctx context.Context, conn *sql.Conn) error { return s.sweep(ctx, conn, m, false) })
 }
 
 // sweep goes by the markers, so it also finds a stage that an orphaned
 // job has created again.
 func (s *sink) sweep(ctx context.Context, conn *sql.Conn, m reel.Mark, otherIDs bool) error {
 	prefix := s.target.stagePrefix(m.Pipeline)
-	var found []sqldb.TableName
-	var table sqldb.TableName
-	if err := sqldb.Each(ctx, conn, s.server.TablesQuery, []any{prefix + "%"}, []any{&table.Schema, &table.Name, &table.Visible},
-		func() { found = append(found, table) }); err != nil {
+	found, err := s.server.Tables(ctx, conn, prefix+"%")
+	if err != nil {
 		return err
 	}
 	for _, table := range found {
@@ -233,10 +223,8 @@ func (s *sink) sweep(ctx context.Context, conn *sql.Conn, m reel.Mark, otherIDs 
 
 // Publish implements [Stager].
 func (s *sink) Publish(ctx context.Context, m reel.Mark, stage *Stage, rows int64) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	defer reel.Waiting(ctx, fmt.Sprintf("table %q to take the staged rows", s.options.Table))()
-	return s.session(ctx, func(ctx context.Context, conn *sql.Conn) error {
+	return s.exclusively(ctx, func(ctx context.Context, conn *sql.Conn) error {
 		err := s.commit(ctx, conn, &reel.Batch{Mark: m}, func(ctx context.Context, conn *sql.Conn, _ *Rows) error {
 			return s.unstage(ctx, conn, stage, cmp.Or(m.Replaces, m.Step), rows)
 		}, true)

@@ -50,14 +50,6 @@ func (t *Target) markers() sqldb.TableName {
 	return sqldb.TableName{Schema: t.Schema, Name: markersTable}
 }
 
-func (t *Target) identity() string {
-	parts := []string{t.Name}
-	if t.Database != "" {
-		parts = append(slices.Compact([]string{t.Database, t.Schema}), t.Name)
-	}
-	return t.system + " table " + strings.Join(parts, ".")
-}
-
 // lookWithoutCreating is look for callers that must not even make a database file.
 func (s *sink) lookWithoutCreating(ctx context.Context) (*Target, error) {
 	err := s.session(sqldb.OnlyReading(ctx), s.look)

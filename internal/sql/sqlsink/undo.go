@@ -3,13 +3,13 @@ package sqlsink
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/sql/sqldb"
 )
 
 // stepsPerDelete bounds one statement of an undo.
@@ -32,7 +32,7 @@ func (s *sink) CanUndo(ctx context.Context, first reel.Mark) error {
 			return s.checkDropped(ctx, conn, first)
 		}
 		// An undo that has begun blocks the pipeline until it ends, so the grant is tried now.
-		if err := Exec(ctx, conn, "DELETE FROM "+t.Quoted+" WHERE 1 = 0"); err != nil {
+		if err := sqldb.Exec(ctx, conn, "DELETE FROM "+t.Quoted+" WHERE 1 = 0"); err != nil {
 			return fmt.Errorf("delete from table %q: %w", t.Name, err)
 		}
 		if err := s.checkNumbered(ctx, conn, first); err != nil {
@@ -74,19 +74,16 @@ func (s *sink) checkSoleWriter(ctx context.Context, conn *sql.Conn) error {
 	t := s.target
 	var pipeline, column, writer string
 	for {
-		err := conn.QueryRowContext(ctx, s.markerSQL(
+		found, err := sqldb.First(ctx, conn, s.markerSQL(
 			"SELECT pipeline FROM reel_commits WHERE destination = ? AND state = ? AND pipeline > ? ORDER BY pipeline LIMIT 1"),
-			t.Name, stateCommitted, pipeline).Scan(&pipeline)
-		if errors.Is(err, sql.ErrNoRows) {
-			return nil
-		}
-		if err == nil {
+			[]any{t.Name, stateCommitted, pipeline}, &pipeline)
+		if found && err == nil {
 			err = conn.QueryRowContext(ctx, s.markerSQL(
 				"SELECT step_column FROM reel_commits WHERE destination = ? AND state = ? AND pipeline = ? ORDER BY step DESC LIMIT 1"),
 				t.Name, stateCommitted, pipeline).Scan(&column)
 		}
 		switch {
-		case err != nil:
+		case err != nil || !found:
 			return err
 		case column == t.step.Name && writer != "":
 			return reel.Permanentf("pipelines %q and %q both number the rows of table %q in %s, so an undo could remove the other's: give each its own step_column",
@@ -139,5 +136,5 @@ func (t *Target) deleteSteps(ctx context.Context, conn *sql.Conn, steps []int64)
 	for i, step := range steps {
 		numbers[i] = strconv.FormatInt(step, 10)
 	}
-	return Exec(ctx, conn, fmt.Sprintf("DELETE FROM %s WHERE %s IN (%s)", t.Quoted, t.step.Quoted, strings.Join(numbers, ", ")))
+	return sqldb.Exec(ctx, conn, fmt.Sprintf("DELETE FROM %s WHERE %s IN (%s)", t.Quoted, t.step.Quoted, strings.Join(numbers, ", ")))
 }

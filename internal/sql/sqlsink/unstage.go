@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/watchdog"
+	"github.com/reel/reel/internal/sql/sqldb"
 )
 
 // unstage copies a stage into its table, in the transaction of the step's marker.
@@ -25,8 +25,7 @@ func (s *sink) unstage(ctx context.Context, conn *sql.Conn, stage *Stage, step, 
 	}
 	count := func(distinct string) error {
 		var rows, different int64
-		err := conn.QueryRowContext(ctx, s.dialect.(Stages).Latest("SELECT COUNT(*), COUNT("+distinct+RowColumn+") FROM "+stage.Quoted)).Scan(&rows, &different)
-		watchdog.Heard(ctx)
+		_, err := sqldb.First(ctx, conn, s.dialect.(Stages).Latest("SELECT COUNT(*), COUNT("+distinct+RowColumn+") FROM "+stage.Quoted), nil, &rows, &different)
 		if err == nil && (rows != want || different != want) {
 			err = fmt.Errorf("the stage holds %d rows with %d different numbers, and the job made %d: a task ran twice, or the server lost rows", rows, different, want)
 		}
@@ -45,7 +44,7 @@ func (s *sink) unstage(ctx context.Context, conn *sql.Conn, stage *Stage, step, 
 		return err
 	}
 	for _, statement := range statements {
-		if err := Exec(ctx, conn, statement); err != nil {
+		if err := sqldb.Exec(ctx, conn, statement); err != nil {
 			return err
 		}
 	}
@@ -63,8 +62,7 @@ func (stage *Stage) checkKeys(ctx context.Context, conn *sql.Conn) error {
 			continue
 		}
 		var rows int64
-		err := conn.QueryRowContext(ctx, "SELECT COUNT(*) FROM "+stage.Quoted+" WHERE "+f.Staged+" IS NULL").Scan(&rows)
-		watchdog.Heard(ctx)
+		_, err := sqldb.First(ctx, conn, "SELECT COUNT(*) FROM "+stage.Quoted+" WHERE "+f.Staged+" IS NULL", nil, &rows)
 		if err != nil {
 			return err
 		} else if rows > 0 {
@@ -80,8 +78,7 @@ func (stage *Stage) checkOrder(ctx context.Context, conn *sql.Conn, ranked strin
 		return nil
 	}
 	var repeated int64
-	err := conn.QueryRowContext(ctx, "SELECT COUNT(*) FROM "+ranked+" WHERE _reel_age = 2").Scan(&repeated)
-	watchdog.Heard(ctx)
+	_, err := sqldb.First(ctx, conn, "SELECT COUNT(*) FROM "+ranked+" WHERE _reel_age = 2", nil, &repeated)
 	if err != nil || repeated == 0 {
 		return err
 	}

@@ -28,9 +28,6 @@ type stamp struct {
 
 func (l *layout) stampOf(position reel.Position) stamp {
 	s := stamp{position: position, tick: time.Second}
-	if position == "" {
-		return s
-	}
 	if e, err := l.split(position); err == nil {
 		text := keyset.Unquoted(e.Values[0])
 		s.text = string(text)

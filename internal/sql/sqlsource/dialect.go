@@ -42,9 +42,8 @@ type Dialect struct {
 	Field func(c *sqldb.Column, ref string, o Options) Field
 	// Literal writes out a value that a Field's Operand binds, if any does.
 	Literal func(value any) string
-	// Session, if set, runs work with the connection's settings pinned, and
-	// leaves the connection as it found it.
-	Session func(ctx context.Context, conn *sql.Conn, work func() error) error
+	// Session pins the settings of a connection while it is in use.
+	Session sqldb.Session
 	// Query runs one statement as a read-only transaction, and calls visit with each
 	// row's cells, which last until visit returns. A nil cell is NULL. If visit
 	// fails, Query returns that error without fetching the rest.

@@ -19,7 +19,7 @@ type Catalog struct {
 	// FoldsNames is true if a name without quotes stands for its lower case.
 	FoldsNames bool
 	// Setters returns the defaults and triggers that give a column its values.
-	Setters func(ctx context.Context, b Base) ([]Setter, error)
+	Setters func(ctx context.Context, s *Subject, b Base) ([]Setter, error)
 }
 
 // A Setter is one way in which the server fills a column. It is recognised if it
@@ -84,7 +84,7 @@ func (s *Subject) Trace(ctx context.Context, catalog Catalog) (Origin, error) {
 		}
 	}
 	for _, b := range o.Bases {
-		setters, err := catalog.Setters(ctx, b)
+		setters, err := catalog.Setters(ctx, s, b)
 		if err != nil {
 			return o, err
 		}

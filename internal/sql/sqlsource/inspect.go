@@ -19,7 +19,7 @@ func Tables(ctx context.Context, src reel.Source) (tables []sqldb.TableName, err
 		return nil, errNotSQL
 	}
 	err = s.dialect.connected(ctx, s.db, func(ctx context.Context, conn *sql.Conn) (err error) {
-		tables, err = s.dialect.Tables(ctx, conn)
+		tables, err = s.dialect.Tables(ctx, conn, "%")
 		return err
 	})
 	return tables, err

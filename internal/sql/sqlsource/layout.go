@@ -148,10 +148,7 @@ func (l *layout) indexed() bool { return slices.Contains(l.table.IndexLeads, l.l
 
 // identity is stored in ledgers, so its wording is fixed.
 func (l *layout) identity() string {
-	kind, path := "table", append(slices.Compact([]string{l.table.Database, l.table.Schema}), l.table.Name)
-	if l.table.Database == "" {
-		path = []string{l.table.Name}
-	}
+	kind, path := "table", []string{l.table.Path()}
 	if l.table.Query {
 		kind, path = "query of", slices.DeleteFunc([]string{l.table.Database, l.subject}, func(part string) bool { return part == "" })
 	}

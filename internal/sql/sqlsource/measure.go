@@ -100,9 +100,6 @@ func (r rows) estimate(ctx context.Context, from, until reel.Position) (int64, e
 
 // magnitude places a position's first value on a scale, or returns NaN.
 func (l *layout) magnitude(position reel.Position) float64 {
-	if position == "" {
-		return math.NaN()
-	}
 	e, err := l.split(position)
 	if err != nil {
 		return math.NaN()

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/cursor/repeat"
 )
 
 // A repeater gives a source's whole result again and again.
@@ -12,8 +11,6 @@ type repeater struct {
 	reel.Source
 	source *source
 }
-
-func newRepeater(s *source) *repeater { return &repeater{repeat.NewSource(wholeResult{s}), s} }
 
 // wholeResult is the [repeat.Result] of a table or a query.
 type wholeResult struct{ source *source }

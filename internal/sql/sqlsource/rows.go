@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/reel/reel"
@@ -109,7 +110,28 @@ func (r rows) first(ctx context.Context, sp span) (position reel.Position, err e
 	return position, err
 }
 
-func (r rows) count(ctx context.Context, s *Statement) (n int64, err error) {
+// countSpan counts a span's rows, up to its limit.
+func (r rows) countSpan(ctx context.Context, sp span) (int64, error) {
+	s := &Statement{dialect: r.dialect.Dialect}
+	where, err := r.where(s, sp)
+	if err != nil {
+		return 0, err
+	}
+	return r.count(ctx, s, "(SELECT 1 AS one FROM "+r.relation+where+sp.limitClause()+") counted")
+}
+
+// countNulls counts the rows with a NULL in any of the columns that can hold one.
+func (r rows) countNulls(ctx context.Context, columns []int) (int64, error) {
+	nullable := r.nullable(columns)
+	if nullable == nil {
+		return 0, nil
+	}
+	return r.count(ctx, new(Statement), r.relation+" WHERE "+strings.Join(nullable, " IS NULL OR ")+" IS NULL")
+}
+
+// count counts what stands after FROM, with the arguments that s has bound.
+func (r rows) count(ctx context.Context, s *Statement, from string) (n int64, err error) {
+	s.SQL, s.Columns = "SELECT count(*) FROM "+from, []*sqldb.Column{nil}
 	err = r.query(ctx, s, func(cells [][]byte) (err error) {
 		n, err = strconv.ParseInt(string(cells[0]), 10, 64)
 		return err
@@ -132,15 +154,7 @@ func (r rows) query(ctx context.Context, s *Statement, visit func([][]byte) erro
 
 // connected runs work on one connection, guarded against a silent server.
 func (d *Dialect) connected(ctx context.Context, db *sql.DB, work func(context.Context, *sql.Conn) error) error {
-	return d.Guard(sqldb.OnlyReading(ctx), db, func(ctx context.Context) error {
-		conn, err := db.Conn(ctx)
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		if d.Session == nil {
-			return work(ctx, conn)
-		}
-		return d.Session(ctx, conn, func() error { return work(ctx, conn) })
+	return d.Guard(sqldb.OnlyReading(ctx), db, func(ctx context.Context, conn *sql.Conn) error {
+		return d.Session.Around(ctx, conn, func() error { return work(ctx, conn) })
 	})
 }

@@ -3,10 +3,9 @@ package sqlsource
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
 	"fmt"
 
-	"github.com/reel/reel/internal/watchdog"
+	"github.com/reel/reel/internal/sql/sqldb"
 )
 
 // prepared is connected, with the user's setup in force while work runs.
@@ -17,19 +16,13 @@ func (d *Dialect) prepared(ctx context.Context, db *sql.DB, setup []string, work
 	return d.connected(ctx, db, func(ctx context.Context, conn *sql.Conn) error {
 		return d.Isolate(ctx, conn, func() error {
 			for i, statement := range setup {
-				if _, err := conn.ExecContext(ctx, statement); err != nil {
+				if err := sqldb.Exec(ctx, conn, statement); err != nil {
 					return fmt.Errorf("setup, statement %d: %w", i+1, err)
 				}
-				watchdog.Heard(ctx)
 			}
 			return nil
 		}, func() error { return work(ctx, conn) })
 	})
-}
-
-// Discard closes a connection for good, so that its pool never hands it out again.
-func Discard(conn *sql.Conn) {
-	_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // the error is the request
 }
 
 // checkSetup refuses statements that would end the transaction around a read.

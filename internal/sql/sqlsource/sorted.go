@@ -7,7 +7,6 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/cursor/repeat"
-	"github.com/reel/reel/internal/sql/sqldb"
 )
 
 // Sorted is a table's or a query's rows, to be read once in the order of a column.
@@ -47,13 +46,10 @@ func Sort(ctx context.Context, src reel.Source, column string) (*Sorted, error) 
 	if lead := r.table.Columns[by[0]]; r.fields[by[0]].Order == "" {
 		return nil, reel.Permanentf("time: column %q is of type %s, which has no order: choose another", lead.Name, lead.Declared)
 	}
-	order := []string{r.fields[by[0]].Order}
-	if lead := r.table.Columns[by[0]]; lead.Nullable || lead.Unchecked {
-		nulls := &Statement{SQL: "SELECT count(*) FROM " + r.relation + " WHERE " + order[0] + " IS NULL", Columns: []*sqldb.Column{nil}}
-		if sorted.Nulls, err = r.count(ctx, nulls); err != nil {
-			return nil, s.explain(ctx, r, err)
-		}
+	if sorted.Nulls, err = r.countNulls(ctx, by[:1]); err != nil {
+		return nil, s.explain(ctx, r, err)
 	}
+	order := []string{r.fields[by[0]].Order}
 	for _, i := range by[1:] {
 		// These two types stand for many that cannot be compared, such as point and
 		// xml. CONCAT is the one way to their text that all servers know.

@@ -15,6 +15,7 @@ import (
 	"github.com/reel/reel/internal/blame"
 	"github.com/reel/reel/internal/cursor/keyset"
 	"github.com/reel/reel/internal/cursor/recheck"
+	"github.com/reel/reel/internal/cursor/repeat"
 	"github.com/reel/reel/internal/sql/sqldb"
 )
 
@@ -91,7 +92,7 @@ func New(d *Dialect, db *sql.DB, o Options) (reel.Source, error) {
 		}
 	}
 	if o.Repeat {
-		return newRepeater(s), nil
+		return &repeater{repeat.NewSource(wholeResult{s}), s}, nil
 	}
 	return s, nil
 }
@@ -108,16 +109,14 @@ func (s *source) Describe(ctx context.Context) (reel.SourceInfo, error) {
 	if err == nil {
 		info.Unreachable, err = s.countUnreachable(ctx, r)
 	}
+	if err == nil {
+		err = s.describeFence(ctx, r, &info)
+	}
 	if err != nil {
 		return info, s.explain(ctx, r, err)
 	}
-	if err := s.describeFence(ctx, r, &info); err != nil {
-		return info, s.explain(ctx, r, err)
-	}
-	if err := s.advise(ctx, r, &info); err != nil {
-		return info, err
-	}
-	return info, nil
+	err = s.advise(ctx, r, &info)
+	return info, err
 }
 
 // checkReadable proves, by reading no row, that the user may read them all.

@@ -8,7 +8,6 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/cursor/keyset"
-	"github.com/reel/reel/internal/sql/sqldb"
 )
 
 // A selection is a statement that returns the cursor's values among its cells.
@@ -54,14 +53,6 @@ func (l *layout) selectRows(sp span, whole bool) (*selection, error) {
 	return s, err
 }
 
-// selectCount counts a span's rows, up to its limit.
-func (l *layout) selectCount(sp span) (*Statement, error) {
-	s := &Statement{dialect: l.dialect.Dialect, Columns: []*sqldb.Column{nil}}
-	where, err := l.where(s, sp)
-	s.SQL = "SELECT count(*) FROM (SELECT 1 AS one FROM " + l.relation + where + sp.limitClause() + ") counted"
-	return s, err
-}
-
 func (sp span) limitClause() string {
 	if sp.limit == 0 {
 		return ""
@@ -69,10 +60,10 @@ func (sp span) limitClause() string {
 	return fmt.Sprintf(" LIMIT %d OFFSET %d", sp.limit, sp.offset)
 }
 
-// nullable returns the expressions of the cursor's columns that can be NULL.
-func (l *layout) nullable() []string {
+// nullable returns the expressions of those of the columns that can be NULL.
+func (l *layout) nullable(columns []int) []string {
 	var found []string
-	for _, i := range l.cursor {
+	for _, i := range columns {
 		if c := &l.table.Columns[i]; c.Nullable || c.Unchecked {
 			found = append(found, l.fields[i].Order)
 		}
@@ -82,7 +73,7 @@ func (l *layout) nullable() []string {
 
 func (l *layout) where(s *Statement, sp span) (string, error) {
 	var conditions []string
-	for _, column := range l.nullable() {
+	for _, column := range l.nullable(l.cursor) {
 		conditions = append(conditions, column+" IS NOT NULL")
 	}
 	for _, end := range []struct {

@@ -50,11 +50,3 @@ func (r rows) TieEnd(ctx context.Context, at, until reel.Position, shared, least
 	}
 	return last, nil
 }
-
-func (r rows) countSpan(ctx context.Context, sp span) (int64, error) {
-	statement, err := r.selectCount(sp)
-	if err != nil {
-		return 0, err
-	}
-	return r.count(ctx, statement)
-}

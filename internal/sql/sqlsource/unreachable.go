@@ -4,24 +4,12 @@ import (
 	"context"
 	"fmt"
 	"strings"
-
-	"github.com/reel/reel/internal/sql/sqldb"
 )
 
 // countUnreachable counts the rows with a NULL in their cursor, if that is due.
 func (s *source) countUnreachable(ctx context.Context, r rows) (int64, error) {
-	return s.unreachable.Count(ctx, r.countNulls, func(_, all int64) string { return r.leftOut(all) })
-}
-
-func (r rows) countNulls(ctx context.Context) (int64, error) {
-	nullable := r.nullable()
-	if nullable == nil {
-		return 0, nil
-	}
-	return r.count(ctx, &Statement{
-		SQL:     "SELECT count(*) FROM " + r.relation + " WHERE " + strings.Join(nullable, " IS NULL OR ") + " IS NULL",
-		Columns: []*sqldb.Column{nil},
-	})
+	count := func(ctx context.Context) (int64, error) { return r.countNulls(ctx, r.cursor) }
+	return s.unreachable.Count(ctx, count, func(_, all int64) string { return r.leftOut(all) })
 }
 
 func (l *layout) leftOut(n int64) string {
