@@ -87,7 +87,7 @@ func describeFromCatalog(ctx context.Context, q sqldb.Querier, t *sqldb.Table) e
 		return err
 	}
 	return t.ReadIndexes(ctx, q, `SELECT COALESCE(column_name, ''), seq_in_index = 1, seq_in_index = 1, non_unique = 0, index_name = 'PRIMARY'
-		FROM information_schema.statistics`+ofTable+" ORDER BY index_name, seq_in_index", name)
+		FROM information_schema.statistics`+ofTable+" ORDER BY CAST(index_name AS BINARY), seq_in_index", name)
 }
 
 func setCatalogType(c *sqldb.Column) {

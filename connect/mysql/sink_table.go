@@ -84,3 +84,27 @@ func (*sinkDialect) References(t *sqlsink.Target) (query string, args []any) {
 		WHERE k.referenced_table_schema = ? AND k.referenced_table_name = ? AND COALESCE(r.delete_rule, '') NOT IN ('RESTRICT', 'NO ACTION')
 		ORDER BY k.table_schema, k.table_name, k.constraint_name, k.ordinal_position`, []any{t.Schema, t.Name}
 }
+
+const errDatabaseDenied, errTableDenied = 1044, 1142
+
+var _ sqlsink.Grants = (*sinkDialect)(nil)
+
+func (*sinkDialect) MayCreate(ctx context.Context, conn *sql.Conn, name sqldb.TableName) (bool, error) {
+	return mayRun(ctx, conn, "CREATE TABLE "+server.QuoteTable(name)+" (id INT PRIMARY KEY)")
+}
+
+func (*sinkDialect) MayWrite(ctx context.Context, conn *sql.Conn, verb string, name sqldb.TableName, column string) (bool, error) {
+	return mayRun(ctx, conn, fmt.Sprintf("%s %s SET %s = NULL", verb, server.QuoteTable(name), server.Quote(column)))
+}
+
+// mayRun prepares a statement and never runs it. That checks the user's rights,
+// those from roles too, which the catalog does not list.
+func mayRun(ctx context.Context, conn *sql.Conn, statement string) (bool, error) {
+	prepared, err := conn.PrepareContext(ctx, statement)
+	if number := errorNumber(err); number != 0 {
+		return number != errDatabaseDenied && number != errTableDenied, nil
+	} else if err != nil {
+		return false, err
+	}
+	return true, prepared.Close()
+}

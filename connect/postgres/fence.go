@@ -42,8 +42,7 @@ func sourceFence(ctx context.Context, s *sqlsource.Subject) (*sqlsource.Fence, e
 	if err != nil {
 		return nil, err
 	}
-	origin := originSurvey{Subject: s}
-	if f.Origin, err = origin.trace(ctx); err != nil || standby {
+	if f.Origin, err = s.Trace(ctx, catalog); err != nil || standby {
 		return f, err
 	}
 	tables, err := s.Probe(ctx, probedTables)
@@ -57,7 +56,10 @@ func sourceFence(ctx context.Context, s *sqlsource.Subject) (*sqlsource.Fence, e
 	if s.Timed {
 		f.Lists = append(f.Lists, listWriters(s, openTransactions, nil))
 	}
-	locked := namesArgument(append(tables, origin.sequences...))
+	for _, setter := range f.Origin.Setters {
+		tables = append(tables, setter.Sequence) // an empty name matches nothing
+	}
+	locked := namesArgument(tables)
 	f.Lists = append(f.Lists, listWriters(s, lockHolders, locked), listWriters(s, preparedHolders, locked), stillPrimary(s))
 	return f, nil
 }

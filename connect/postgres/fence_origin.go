@@ -11,18 +11,10 @@ import (
 	"github.com/reel/reel/internal/sql/sqlsource"
 )
 
-// An originSurvey finds what sets a cursor, and notes the sequences that it draws from.
-type originSurvey struct {
-	*sqlsource.Subject
-	sequences []sqldb.TableName
-}
-
-func (s *originSurvey) trace(ctx context.Context) (sqlsource.Origin, error) {
-	return s.Trace(ctx, sqlsource.Catalog{
-		ViewQuery: `SELECT pg_get_viewdef(c.oid) FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-			WHERE n.nspname = $1::text AND c.relname = $2::text AND c.relkind = 'v'`,
-		FoldsNames: true, Setters: s.setters,
-	})
+var catalog = sqlsource.Catalog{
+	ViewQuery: `SELECT pg_get_viewdef(c.oid) FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+		WHERE n.nspname = $1::text AND c.relname = $2::text AND c.relkind = 'v'`,
+	FoldsNames: true, Setters: setters,
 }
 
 // withKin adds the tables that a partition is part of, as it may be written
@@ -48,7 +40,7 @@ SELECT DISTINCT g.tgname, g.tgtype & 4 <> 0, g.tgtype & 16 <> 0, l.lanname = 'pl
 FROM family JOIN pg_trigger g ON g.tgrelid = family.oid JOIN pg_proc p ON p.oid = g.tgfoid JOIN pg_language l ON l.oid = p.prolang
 WHERE g.tgenabled IN ('O', 'A') AND g.tgtype & 3 = 3 AND g.tgtype & 20 <> 0 ORDER BY 1`
 
-func (s *originSurvey) setters(ctx context.Context, _ *sqlsource.Subject, b sqlsource.Base) (found []sqlsource.Setter, err error) {
+func setters(ctx context.Context, s *sqlsource.Subject, b sqlsource.Base) (found []sqlsource.Setter, err error) {
 	table := namesArgument([]sqldb.TableName{b.Table.TableName})
 	var expression string
 	everywhere := true // an heir may lack its parent's default
@@ -78,7 +70,7 @@ func (s *originSurvey) setters(ctx context.Context, _ *sqlsource.Subject, b sqls
 		}
 	})
 	for i := 0; i < len(found) && err == nil; i++ {
-		err = s.recognise(ctx, &found[i])
+		err = recognise(ctx, s, &found[i])
 	}
 	return found, err
 }
@@ -98,7 +90,7 @@ const sequenceSettings = `SELECT n.nspname, c.relname, q.seqincrement, q.seqcach
 	FROM pg_sequence q JOIN pg_class c ON c.oid = q.seqrelid JOIN pg_namespace n ON n.oid = c.relnamespace
 	WHERE $1::text IN (c.oid::regclass::text, format('%I.%I', n.nspname, c.relname))`
 
-func (s *originSurvey) recognise(ctx context.Context, setter *sqlsource.Setter) error {
+func recognise(ctx context.Context, s *sqlsource.Subject, setter *sqlsource.Setter) error {
 	plain := harmlessCasts.ReplaceAllString(setter.Expression, "")
 	if parts := presentTime.FindStringSubmatch(sqlsource.Squeeze(plain)); parts != nil {
 		setter.Clock, setter.Zone = sqlsource.ClockTime, parts[1]+parts[3]
@@ -113,11 +105,11 @@ func (s *originSurvey) recognise(ctx context.Context, setter *sqlsource.Setter) 
 	if call == nil {
 		return nil
 	}
-	var sequence sqldb.TableName
+	sequence := &setter.Sequence
 	var increment, cache int64
 	var cycles bool
 	return s.Each(ctx, sequenceSettings, []any{strings.ReplaceAll(call[1], "''", "'")}, []any{&sequence.Schema, &sequence.Name, &increment, &cache, &cycles}, func() {
-		s.sequences, setter.Counter = append(s.sequences, sequence), server.QuoteTable(sequence)
+		setter.Counter = server.QuoteTable(*sequence)
 		if setter.Flaw = sqlsource.SequenceFlaw(setter.Counter, increment, cycles, "NO CYCLE"); setter.Flaw == nil && cache > 1 {
 			setter.Flaw = &sqlsource.Gap{
 				Cause:  fmt.Sprintf("sequence %s hands each session %d values ahead of time", setter.Counter, cache),

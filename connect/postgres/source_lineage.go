@@ -18,14 +18,13 @@ counter AS (SELECT seqrelid FROM pg_sequence WHERE seqrelid IN (
 	UNION ALL
 	SELECT refobjid FROM cursor JOIN pg_attrdef d ON adrelid = attrelid AND adnum = attnum
 		JOIN pg_depend ON classid = 'pg_attrdef'::regclass AND objid = d.oid AND refclassid = 'pg_class'::regclass) ORDER BY 1 LIMIT 1)
-SELECT (SELECT sum(pg_relation_filenode(oid)::int8) FROM family)::text,
+SELECT coalesce((SELECT sum(pg_relation_filenode(oid)::int8) FROM family)::text, ''),
 	concat_ws(' ', oid, (SELECT pg_relation_filenode(seqrelid) FROM counter), extract(epoch FROM pg_postmaster_start_time())),
 	(SELECT CASE WHEN has_sequence_privilege(seqrelid, 'SELECT, USAGE') THEN pg_sequence_last_value(seqrelid) END FROM counter)
 FROM named`
 
 func lineage(ctx context.Context, conn *sql.Conn, b sqlsource.Base) (l sqlsource.Lineage, err error) {
-	var storage sql.NullString
 	args := append(namesArgument([]sqldb.TableName{b.Table.TableName}), b.Column.Name)
-	err = sqldb.Each(ctx, conn, lineageQuery, args, []any{&storage, &l.Wipes, &l.Counter}, func() { l.Storage = storage.String })
+	_, err = sqldb.First(ctx, conn, lineageQuery, args, &l.Storage, &l.Wipes, &l.Counter)
 	return l, err
 }

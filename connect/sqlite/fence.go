@@ -3,6 +3,7 @@ package sqlite
 import (
 	"context"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/reel/reel/internal/sql/sqlsource"
@@ -29,7 +30,6 @@ var (
 	presentTime = regexp.MustCompile(`^(?i:current_timestamp|current_date|date(time)?('now'(,'subsec(ond)?')?)?|` +
 		`strftime'(?-i:(%Y-%m-%d|%F)T?(%H:%M:%[Sf]|%T)(Z|\+00:00)?)'(,'now')?)$`)
 	triggerEvent = regexp.MustCompile(`(?is)\b(insert|update|delete)\s+(?:of\s.*?\s)?on\s`)
-	insertEvent  = regexp.MustCompile(`(?i)^insert`)
 )
 
 func setters(ctx context.Context, s *sqlsource.Subject, b sqlsource.Base) (found []sqlsource.Setter, err error) {
@@ -48,7 +48,7 @@ func setters(ctx context.Context, s *sqlsource.Subject, b sqlsource.Base) (found
 	var name, text string
 	err = s.Each(ctx, "SELECT name, sql FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE ORDER BY name",
 		[]any{b.Table.Name}, []any{&name, &text}, func() {
-			inserts := insertEvent.MatchString(triggerEvent.FindString(text))
+			inserts := strings.HasPrefix(strings.ToLower(triggerEvent.FindString(text)), "insert")
 			for _, expression := range b.Assignments(syntax, text) {
 				add(sqlsource.Setter{Expression: expression, Trigger: name, OnInsert: inserts, OnUpdate: !inserts})
 			}

@@ -65,3 +65,18 @@ func (sinkDialect) References(t *sqlsink.Target) (query string, args []any) {
 			AND (SELECT foreign_keys FROM pragma_foreign_keys)
 		ORDER BY s.name, k.id, k.seq`, []any{t.Name}
 }
+
+var _ interface {
+	sqlsink.Deferrals
+	sqlsink.Files
+} = sinkDialect{}
+
+func (sinkDialect) Scratch() (*sql.DB, error) { return sql.Open("sqlite", ":memory:") }
+
+func (sinkDialect) CheckDeferred(_ context.Context, conn *sql.Conn) error {
+	broken, err := breaksKeys(conn)
+	if err == nil && broken {
+		return sqlsink.ErrAltered
+	}
+	return err
+}

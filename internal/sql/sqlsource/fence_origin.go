@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/sql/sqldb"
 )
 
 // A Catalog says how to find out, on one server, what sets a cursor.
@@ -30,6 +31,8 @@ type Setter struct {
 	OnInsert, OnUpdate  bool
 	// Counter names the sequence whose next value it gives, unchanged.
 	Counter string
+	// Sequence is the relation that drawing from the Counter locks, if any.
+	Sequence sqldb.TableName
 	// Clock is set if it gives a time that is no earlier than the start of the
 	// transaction. Zone is that time's, or empty for the session's.
 	Clock Clock
