@@ -103,13 +103,17 @@ func TestSeriesFromDatabase(t *testing.T) {
 		db.exec(`CREATE TABLE sale (value INTEGER PRIMARY KEY, day DATE, note VARCHAR(9), doc JSON, spot POINT);
 			INSERT INTO sale (value, day, note) VALUES (1, '2020-01-03', NULL), (4, '2020-01-01', 'a'), (2, NULL, 'b'), (3, '2020-01-01', 'c')`)
 		backfill := func(flags ...string) *process {
-			return start(t, append([]string{"series", "backfill", s.url, db.url, "--time", "day", "--json"}, flags...)...).exits(0)
+			return start(t, append([]string{"series", "backfill", s.url, db.url, "--time", "day", "--json"}, flags...)...)
 		}
-		if said := backfill("--table", "sale").stderr.String(); !mentions(said, "1 row with a NULL time") {
+		if said := backfill("--table", "sale").exits(1).stderr.String(); !mentions(said, "is NULL in 1 row") {
 			t.Errorf("the row without a time is not reported: %s", said)
 		}
+		db.exec(`DELETE FROM sale WHERE day IS NULL`)
+		if summary := backfill("--table", "sale").exits(0).summary(); summary.Written != 3 {
+			t.Errorf("the backfill after the refused one reports %+v", summary)
+		}
 		db.exec(`INSERT INTO sale (value, day, note) VALUES (6, '2020-01-03', NULL), (5, '2020-01-03', 'd')`)
-		if summary := backfill("--query", "SELECT * FROM sale ORDER BY value DESC").summary(); summary.Written != 2 || summary.Skipped != 3 {
+		if summary := backfill("--query", "SELECT * FROM sale ORDER BY value DESC").exits(0).summary(); summary.Written != 2 || summary.Skipped != 3 {
 			t.Errorf("the second backfill reports %+v", summary)
 		}
 		if got := numbers(t, s.values()); !slices.Equal(got, []int{3, 4, 1, 5, 6}) {
