@@ -87,6 +87,7 @@ func with(file settings, name string, value any) settings {
 func nested(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
 
 func TestLimitsOfJQForOneRecord(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	for program, want := range map[string]string{
 		`range(1e9)`:                           "limit of 64 MiB of this one record",
@@ -107,6 +108,7 @@ func TestLimitsOfJQForOneRecord(t *testing.T) {
 }
 
 func TestLimitsOfAStepLoseNothing(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	shell := func(script string) settings { return settings{"command": []string{"sh", "-c", script}} }
 	const rows = 5000
@@ -134,6 +136,7 @@ func TestLimitsOfAStepLoseNothing(t *testing.T) {
 }
 
 func TestLimitsLetTransformsComeClose(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	const text = limit.Record - 16
 	for program, want := range map[string]string{
@@ -153,6 +156,7 @@ func TestLimitsLetTransformsComeClose(t *testing.T) {
 }
 
 func TestLimitsOfASQLRow(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	db := open(t, testenv.SQLite(t))
 	db.exec("CREATE TABLE t (id INTEGER PRIMARY KEY, note TEXT)")
@@ -205,6 +209,7 @@ func TestLimitsOfJSON(t *testing.T) {
 }
 
 func TestLimitsOfAKafkaBatch(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	for name, codec := range map[string]kgo.CompressionCodec{
 		"gzip": kgo.GzipCompression().WithLevel(gzip.BestSpeed), "snappy": kgo.SnappyCompression(), "lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
@@ -253,6 +258,7 @@ func bomb(t *testing.T, start, repeated string) string {
 }
 
 func TestLimitsOfSeriesInput(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	const head, row = "time,note\n", "2026-01-09,"
 	const tooLong, tooWide = "the row is longer than the limit of 64 MiB", "limit of 16384"

@@ -51,7 +51,7 @@ func (r rule) remove() (evidence string, err error) {
 	}
 	// Leaving out the debug information halves the time to link.
 	test := exec.Command("go", "test", "-overlay", overlay, "-ldflags=-s -w", "-vet=off", "-count=1", "-failfast", "-run", r.test, r.pkg)
-	test.Env = append(os.Environ(), "REEL_TEST_REQUIRE=1")
+	test.Env = append(os.Environ(), "REEL_TEST_REQUIRE=1", "REEL_TEST_LONG=1")
 	output, err := test.CombinedOutput()
 	if err == nil {
 		return "", fmt.Errorf("%s passes without the rule", r.test)

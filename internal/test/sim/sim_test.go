@@ -20,11 +20,18 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// usualSchedules are enough for every required fault and event to occur.
-const usualSchedules = 2000
+// fullSchedules are enough for every required fault and event to occur.
+const fullSchedules = 2000
+
+func defaultSchedules() uint64 {
+	if os.Getenv("REEL_TEST_LONG") == "" {
+		return fullSchedules / 10
+	}
+	return fullSchedules
+}
 
 var (
-	schedules = flag.Uint64("schedules", usualSchedules, "how many schedules to run")
+	schedules = flag.Uint64("schedules", defaultSchedules(), "how many schedules to run")
 	firstSeed = flag.Uint64("first", 1, "the seed of the first schedule")
 	oneSeed   = flag.Uint64("seed", 0, "run only this schedule, and print its trace")
 	tallyFile = flag.String("tally", "", "run just that many schedules in this process, and write their tally to this file")
@@ -84,7 +91,7 @@ func playSchedules(t *testing.T, count uint64, kfkOffset bool, boundaries []boun
 		playInProcesses(t, count, counts)
 	}
 	t.Logf("%d schedules from seed %d:\n%s", count, *firstSeed, counts)
-	if never := counts.missing(boundaries, events); *schedules >= usualSchedules && never != nil {
+	if never := counts.missing(boundaries, events); *schedules >= fullSchedules && never != nil {
 		t.Errorf("these never occurred: %s", strings.Join(never, "; "))
 	}
 }

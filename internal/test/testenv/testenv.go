@@ -39,6 +39,12 @@ func Require(t testing.TB, variable string) string {
 	return value
 }
 
+// Long skips a test that needs a processor for many seconds, unless REEL_TEST_LONG is set.
+func Long(t testing.TB) {
+	t.Helper()
+	Require(t, "REEL_TEST_LONG")
+}
+
 // noteSkip appends, since tests of two packages may have one name.
 func noteSkip(list, test string) error {
 	dir, err := os.Getwd()
