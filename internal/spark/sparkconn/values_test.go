@@ -82,7 +82,7 @@ func TestDamagedVariantIsJSONOrAnError(t *testing.T) {
 		for at, was := range part {
 			for damage := range 256 {
 				part[at] = byte(damage)
-				v := variant{metadata: variantNames, longest: 1 << 20}
+				v := variantReader{metadata: variantNames, longest: 1 << 20}
 				if got := v.append(nil, variantValue, 0); v.err == nil && !jsonrow.Valid(got) {
 					t.Errorf("%v, %v gave %s", variantNames, variantValue, got)
 				}
@@ -90,6 +90,14 @@ func TestDamagedVariantIsJSONOrAnError(t *testing.T) {
 			part[at] = was
 		}
 	}
+}
+
+// Java puts 😀 before ！, and UTF-8 after it.
+func TestVariantKeepsSparksOrderOfFields(t *testing.T) {
+	v := variantReader{metadata: append([]byte{1, 2, 0, 4, 7}, "😀！"...), longest: 1 << 20}
+	got := v.append(nil, []byte{2, 2, 0, 1, 0, 2, 4, 12, 1, 12, 2}, 0)
+	must(t, v.err)
+	same(t, string(got), `{"😀":1,"！":2}`)
 }
 
 func BenchmarkRowsToJSON(b *testing.B) {

@@ -11,6 +11,7 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/decimal128"
+	"github.com/apache/arrow-go/v18/parquet/variant"
 
 	"github.com/reel/reel/internal/limit"
 	"github.com/reel/reel/internal/schema"
@@ -29,23 +30,23 @@ func variantEncoder(a *array.Struct, fields []arrow.Field, quoteDecimals bool) e
 		return nil
 	}
 	return func(dst []byte, i int) ([]byte, error) {
-		v := variant{metadata: names.Value(i), quoteDecimals: quoteDecimals, longest: len(dst) + limit.Piece}
+		v := variantReader{metadata: names.Value(i), quoteDecimals: quoteDecimals, longest: len(dst) + limit.Piece}
 		dst = v.append(dst, values.Value(i), 0)
 		return dst, v.err
 	}
 }
 
-// A variant reads Parquet's variant encoding. The bytes come unchecked from users'
+// A variantReader reads Parquet's variant encoding. The bytes come unchecked from users'
 // files, so every read is bounded; the first flaw stays in err. The reader in arrow-go
-// would panic on some, and allocates for each value.
-type variant struct {
+// wants fields in the order of UTF-8, and so refuses some that Spark sorts as UTF-16.
+type variantReader struct {
 	metadata      []byte
 	quoteDecimals bool
 	longest       int // fields may share their bytes, so a small variant can be vast in JSON
 	err           error
 }
 
-func (v *variant) slice(data []byte, at, size int) []byte {
+func (v *variantReader) slice(data []byte, at, size int) []byte {
 	if at < 0 || size < 0 || at > len(data) || size > len(data)-at {
 		v.err = errVariant
 		return nil
@@ -53,20 +54,20 @@ func (v *variant) slice(data []byte, at, size int) []byte {
 	return data[at : at+size]
 }
 
-func (v *variant) unsigned(data []byte, at, size int) uint64 {
+func (v *variantReader) unsigned(data []byte, at, size int) uint64 {
 	var room [8]byte
 	copy(room[:], v.slice(data, at, size))
 	return binary.LittleEndian.Uint64(room[:])
 }
 
-func (v *variant) signed(data []byte, at, size int) int64 {
+func (v *variantReader) signed(data []byte, at, size int) int64 {
 	spare := 64 - 8*size
 	return int64(v.unsigned(data, at, size)) << spare >> spare
 }
 
-func (v *variant) index(data []byte, at, size int) int { return int(v.unsigned(data, at, size)) }
+func (v *variantReader) index(data []byte, at, size int) int { return int(v.unsigned(data, at, size)) }
 
-func (v *variant) name(id int) []byte {
+func (v *variantReader) name(id int) []byte {
 	size := v.index(v.metadata, 0, 1)>>6 + 1
 	count := v.index(v.metadata, 1, size)
 	if id >= count {
@@ -77,17 +78,16 @@ func (v *variant) name(id int) []byte {
 }
 
 // checked takes what an encoder returns, and notes its error.
-func (v *variant) checked(dst []byte, err error) []byte {
+func (v *variantReader) checked(dst []byte, err error) []byte {
 	if v.err == nil {
 		v.err = err
 	}
 	return dst
 }
 
-func (v *variant) text(dst, text []byte) []byte { return v.checked(schema.AppendText(dst, text)) }
+func (v *variantReader) text(dst, text []byte) []byte { return v.checked(schema.AppendText(dst, text)) }
 
-func (v *variant) append(dst, value []byte, depth int) []byte {
-	const primitive, shortString, object = 0, 1, 2
+func (v *variantReader) append(dst, value []byte, depth int) []byte {
 	first := v.index(value, 0, 1)
 	if depth >= limit.Depth || len(dst) > v.longest {
 		v.err = fmt.Errorf("the variant is over the limit of %d levels or %d MiB", limit.Depth, limit.Piece>>20)
@@ -95,12 +95,12 @@ func (v *variant) append(dst, value []byte, depth int) []byte {
 	if v.err != nil {
 		return dst
 	}
-	switch header, body := first>>2, value[1:]; first & 3 {
-	case primitive:
-		return v.primitive(dst, header, body)
-	case shortString:
+	switch header, body := first>>2, value[1:]; variant.BasicType(first & 3) {
+	case variant.BasicPrimitive:
+		return v.primitive(dst, variant.PrimitiveType(header), body)
+	case variant.BasicShortString:
 		return v.text(dst, v.slice(body, 0, header))
-	case object:
+	case variant.BasicObject:
 		return append(v.elements(append(dst, '{'), body, header>>4&1, header>>2&3+1, header&3+1, depth), '}')
 	default:
 		return append(v.elements(append(dst, '['), body, header>>2&1, 0, header&3+1, depth), ']')
@@ -108,7 +108,7 @@ func (v *variant) append(dst, value []byte, depth int) []byte {
 }
 
 // elements reads a count, the IDs of the names (of size 0 in an array), the offsets and the values.
-func (v *variant) elements(dst, body []byte, large, idSize, offsetSize, depth int) []byte {
+func (v *variantReader) elements(dst, body []byte, large, idSize, offsetSize, depth int) []byte {
 	ids := 1 + 3*large
 	count := v.index(body, 0, ids)
 	offsets := ids + count*idSize
@@ -126,62 +126,37 @@ func (v *variant) elements(dst, body []byte, large, idSize, offsetSize, depth in
 	return dst
 }
 
-// The kinds of primitive, by their numbers in the encoding.
-const (
-	variantNull = iota
-	variantTrue
-	variantFalse
-	variantInt8
-	variantInt16
-	variantInt32
-	variantInt64
-	variantDouble
-	variantDecimal4
-	variantDecimal8
-	variantDecimal16
-	variantDate
-	variantTimestamp
-	variantTimestampNTZ
-	variantFloat
-	variantBinary
-	variantString
-	variantTime
-	variantNanos
-	variantNanosNTZ
-	variantUUID
-)
-
-func (v *variant) primitive(dst []byte, kind int, body []byte) []byte {
+func (v *variantReader) primitive(dst []byte, kind variant.PrimitiveType, body []byte) []byte {
 	switch kind {
-	case variantNull:
+	case variant.PrimitiveNull:
 		return append(dst, "null"...)
-	case variantTrue, variantFalse:
-		return strconv.AppendBool(dst, kind == variantTrue)
-	case variantInt8, variantInt16, variantInt32, variantInt64:
-		return strconv.AppendInt(dst, v.signed(body, 0, 1<<(kind-variantInt8)), 10)
-	case variantFloat:
+	case variant.PrimitiveBoolTrue, variant.PrimitiveBoolFalse:
+		return strconv.AppendBool(dst, kind == variant.PrimitiveBoolTrue)
+	case variant.PrimitiveInt8, variant.PrimitiveInt16, variant.PrimitiveInt32, variant.PrimitiveInt64:
+		return strconv.AppendInt(dst, v.signed(body, 0, 1<<(kind-variant.PrimitiveInt8)), 10)
+	case variant.PrimitiveFloat:
 		return schema.AppendFloat(dst, float64(math.Float32frombits(uint32(v.unsigned(body, 0, 4)))), 32)
-	case variantDouble:
+	case variant.PrimitiveDouble:
 		return schema.AppendFloat(dst, math.Float64frombits(v.unsigned(body, 0, 8)), 64)
-	case variantDecimal4, variantDecimal8:
-		n := decimal128.FromI64(v.signed(body, 1, 4<<(kind-variantDecimal4)))
+	case variant.PrimitiveDecimal4, variant.PrimitiveDecimal8:
+		n := decimal128.FromI64(v.signed(body, 1, 4<<(kind-variant.PrimitiveDecimal4)))
 		return appendDecimal(dst, n, v.index(body, 0, 1), v.quoteDecimals)
-	case variantDecimal16:
+	case variant.PrimitiveDecimal16:
 		n := decimal128.New(v.signed(body, 9, 8), v.unsigned(body, 1, 8))
 		return appendDecimal(dst, n, v.index(body, 0, 1), v.quoteDecimals)
-	case variantDate:
+	case variant.PrimitiveDate:
 		return schema.AppendTime(dst, dayOf(int32(v.signed(body, 0, 4))), time.DateOnly)
-	case variantTimestamp, variantTimestampNTZ:
-		return schema.AppendTimestamp(dst, time.UnixMicro(v.signed(body, 0, 8)).UTC(), kind == variantTimestamp)
-	case variantNanos, variantNanosNTZ:
-		return schema.AppendTimestamp(dst, time.Unix(0, v.signed(body, 0, 8)).UTC(), kind == variantNanos)
-	case variantTime:
+	case variant.PrimitiveTimestampMicros, variant.PrimitiveTimestampMicrosNTZ:
+		return schema.AppendTimestamp(dst, time.UnixMicro(v.signed(body, 0, 8)).UTC(), kind == variant.PrimitiveTimestampMicros)
+	case variant.PrimitiveTimestampNanos, variant.PrimitiveTimestampNanosNTZ:
+		return schema.AppendTimestamp(dst, time.Unix(0, v.signed(body, 0, 8)).UTC(), kind == variant.PrimitiveTimestampNanos)
+	case variant.PrimitiveTimeMicrosNTZ:
 		return schema.AppendTime(dst, time.UnixMicro(v.signed(body, 0, 8)).UTC(), schema.TimeOfDay)
-	case variantBinary:
+	case variant.PrimitiveBinary:
 		return v.checked(schema.AppendBytes(dst, v.slice(body, 4, v.index(body, 0, 4))))
-	case variantString:
+	case variant.PrimitiveString:
 		return v.text(dst, v.slice(body, 4, v.index(body, 0, 4)))
-	case variantUUID:
+	case variant.PrimitiveUUID:
 		return v.checked(schema.AppendUUID(dst, v.slice(body, 0, 16)))
 	}
 	v.err = errVariant
