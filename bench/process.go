@@ -7,11 +7,12 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/prometheus/procfs"
 )
 
 // command gives a program a process group, so that its children stop with it.
@@ -54,23 +55,14 @@ func underTime(cmd *exec.Cmd, report string) (peakMiB func() (float64, error), e
 
 // groupCPU returns the CPU seconds that a running command and its children have used so far.
 func groupCPU(cmd *exec.Cmd) (seconds float64, _ error) {
-	const group, firstTime, ticksASecond = 2, 11, 100 // counted from after the name; see proc_pid_stat(5)
-	names, _ := filepath.Glob("/proc/[0-9]*/stat")
-	if len(names) == 0 {
-		return 0, fmt.Errorf("the CPU time of a running process needs Linux: %w", os.ErrNotExist)
+	const ticksASecond = 100
+	processes, err := procfs.AllProcs()
+	if err != nil {
+		return 0, fmt.Errorf("the CPU time of a running process needs Linux: %w", err)
 	}
-	for _, name := range names {
-		text, _ := os.ReadFile(name) // the process may have ended
-		fields := strings.Fields(string(text[strings.LastIndexByte(string(text), ')')+1:]))
-		if len(fields) == 0 || fields[group] != strconv.Itoa(cmd.Process.Pid) {
-			continue
-		}
-		for _, field := range fields[firstTime : firstTime+4] {
-			ticks, err := strconv.ParseFloat(field, 64)
-			if err != nil {
-				return 0, err
-			}
-			seconds += ticks / ticksASecond
+	for _, process := range processes {
+		if s, err := process.Stat(); err == nil && s.PGRP == cmd.Process.Pid { // the process may have ended
+			seconds += s.CPUTime() + float64(s.CUTime+s.CSTime)/ticksASecond
 		}
 	}
 	return seconds, nil
