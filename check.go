@@ -129,11 +129,7 @@ func (p *Pipeline) Sample(ctx context.Context, records int) (sample Sample) {
 	if err := s.useSink(func() error { return trier.Try(ctx, out) }); !errors.As(err, &refused) {
 		sample.SinkErr = err
 	}
-	for _, r := range refused {
-		if r.Index >= 0 && r.Index < len(out.Records) {
-			sample.Rejects = append(sample.Rejects, keptReject(0, out.Records[r.Index], r))
-		}
-	}
+	sample.Rejects = append(sample.Rejects, out.asKept(refused)...)
 	return sample
 }
 
@@ -174,24 +170,25 @@ func (s *session) readSample(ctx context.Context, partitions map[string]ledger.P
 // the records that the source or the transform rejects.
 func (s *session) preview(ctx context.Context, step *ledger.Step, read *Batch) (out *Batch, rejects []KeptReject, err error) {
 	read.Step = stepOf(*step)
-	note := func(found Rejects) {
-		for _, r := range found {
-			if r.Index >= 0 && r.Index < len(read.Records) {
-				rejects = append(rejects, keptReject(read.Step.Number, read.Records[r.Index], r))
-			}
-		}
-	}
 	unfit := read.unfit()
-	if note(unfit); s.Transform != nil {
+	if rejects = read.asKept(unfit); s.Transform != nil {
 		read.drop(unfit)
 	}
 	out, err = s.transform(ctx, step, read)
-	var refused Rejects
-	if errors.As(err, &refused) {
-		note(refused)
-		err = nil
+	if refused, ok := errors.AsType[Rejects](err); ok {
+		return out, append(rejects, read.asKept(refused)...), nil
 	}
 	return out, rejects, err
+}
+
+// asKept returns the rejects that name a record of the batch, as they would be kept.
+func (b *Batch) asKept(rejects Rejects) (kept []KeptReject) {
+	for _, r := range rejects {
+		if r.Index >= 0 && r.Index < len(b.Records) {
+			kept = append(kept, keptReject(b.Step.Number, b.Records[r.Index], r))
+		}
+	}
+	return kept
 }
 
 // foreseeRejects returns what would be rejected of a step that was read again. The
@@ -218,9 +215,7 @@ func (s *session) foreseeRejects(ctx context.Context, step *ledger.Step, read *B
 		if rejects, err = out.inOrder(rejects); err != nil {
 			return kept, err
 		}
-		for _, r := range rejects {
-			kept = append(kept, keptReject(out.Step.Number, out.Records[r.Index], r))
-		}
+		kept = append(kept, out.asKept(rejects)...)
 		out.drop(rejects)
 	}
 }

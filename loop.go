@@ -3,7 +3,6 @@ package reel
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -164,7 +163,7 @@ func (s *session) read(ctx context.Context, want []Range, b *Batch) (moved bool,
 	for _, r := range got {
 		i, ok := place[r.Partition]
 		if !ok || r.From != want[i].From || !json.Valid([]byte(r.Until)) || r.Until == r.From {
-			return false, Permanentf("source: Read gave %s, which is no prefix of a wanted range", showRange(r))
+			return false, Permanentf("source: Read gave %s from %q until %q, which is no prefix of a wanted range", r.Partition, r.From, r.Until)
 		}
 		want[i].From, want[i].Witness = r.Until, r.Witness
 		delete(place, r.Partition)
@@ -187,10 +186,6 @@ func (s *Step) cover(t time.Time) {
 	if t.After(s.Latest) {
 		s.Latest = t
 	}
-}
-
-func showRange(r Range) string {
-	return fmt.Sprintf("%s from %q until %q", r.Partition, r.From, r.Until)
 }
 
 // awaitOthers keeps a worker of a shared source that has read its own partitions

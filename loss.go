@@ -150,11 +150,8 @@ func (s *session) checkCascade(ctx context.Context, chosen ledger.Selection, ste
 	if !stepByStep {
 		chosen.Last = math.MaxInt64 // an undo also removes the steps that are made meanwhile
 	}
-	var c Cascade
-	if err := s.useSink(func() (err error) {
-		c, err = cascader.Cascade(ctx, chosen.First, chosen.Last, stepByStep)
-		return err
-	}); err != nil {
+	c, err := askSink(s, func() (Cascade, error) { return cascader.Cascade(ctx, chosen.First, chosen.Last, stepByStep) })
+	if err != nil {
 		return err
 	}
 	if plan.Lost += c.Records; c.Cause == "" || s.AcceptLoss {

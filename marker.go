@@ -99,10 +99,7 @@ func checkMarkVersion(m Mark) error {
 // newestMarker calls Begin. A sink without markers has none.
 func (s *session) newestMarker(ctx context.Context, m Mark) (newest Mark, err error) {
 	if resolver, ok := s.Sink.(Resolver); ok {
-		err = s.useSink(func() (err error) {
-			newest, err = resolver.Begin(ctx, m)
-			return err
-		})
+		newest, err = askSink(s, func() (Mark, error) { return resolver.Begin(ctx, m) })
 	}
 	return newest, cmp.Or(err, checkMarkVersion(newest))
 }
@@ -117,11 +114,8 @@ func (s *session) peekMarker(ctx context.Context) (Mark, error) {
 type resolve func(context.Context, Mark) (Mark, error)
 
 // committed asks the sink, which must be a [Resolver].
-func (s *session) committed(ctx context.Context, m Mark) (stored Mark, err error) {
-	err = s.useSink(func() (err error) {
-		stored, err = s.Sink.(Resolver).Resolve(ctx, m)
-		return err
-	})
+func (s *session) committed(ctx context.Context, m Mark) (Mark, error) {
+	stored, err := askSink(s, func() (Mark, error) { return s.Sink.(Resolver).Resolve(ctx, m) })
 	return stored, cmp.Or(err, checkMarkVersion(stored))
 }
 
@@ -218,11 +212,8 @@ func (s *session) markerChain(ctx context.Context, newest Mark, since int64, don
 	if !ok {
 		return nil, Permanentf("the sink cannot list its markers, which a pipeline of this many partitions needs")
 	}
-	var markers []Mark
-	if err := s.useSink(func() (err error) {
-		markers, err = keeper.Markers(ctx, Mark{Pipeline: s.Name, ID: newest.ID, Step: since})
-		return err
-	}); err != nil {
+	markers, err := askSink(s, func() ([]Mark, error) { return keeper.Markers(ctx, Mark{Pipeline: s.Name, ID: newest.ID, Step: since}) })
+	if err != nil {
 		return nil, err
 	}
 	for _, m := range markers {

@@ -172,10 +172,7 @@ func (s *session) describeSink(ctx context.Context) (err error) {
 		if s.Transform != nil {
 			given.Columns = nil
 		}
-		err = s.useSink(func() (err error) {
-			s.sink, err = describer.Describe(ctx, given)
-			return err
-		})
+		s.sink, err = askSink(s, func() (SinkInfo, error) { return describer.Describe(ctx, given) })
 	}
 	s.identify()
 	return err
@@ -206,6 +203,15 @@ func (p *Pipeline) useSink(call func() error) error {
 	p.writing.Lock()
 	defer p.writing.Unlock()
 	return from("sink", call())
+}
+
+// askSink is useSink for a call that has an answer.
+func askSink[T any](s *session, ask func() (T, error)) (answer T, err error) {
+	err = s.useSink(func() (err error) {
+		answer, err = ask()
+		return err
+	})
+	return answer, err
 }
 
 // newOutage returns what paces and reports the session's retries.

@@ -141,14 +141,15 @@ func (t Target) keepsOutput() bool { return t.kind == toSink || t.kind == toLedg
 func (s *session) inLedger(ctx context.Context, t Target) ledger.Target {
 	switch {
 	case t.kind == toStep:
-		return ledger.AtStep(t.step)
+		return func(*ledger.Tx) (int64, error) { return t.step, nil }
 	case t.kind == toTime:
-		return ledger.AtTime(t.time)
+		return func(tx *ledger.Tx) (int64, error) { return tx.StepAt(t.time) }
 	case t.kind == toRecordTime && t.undo:
-		return ledger.BeforeRecordTime(t.time, func() (ledger.Positions, error) {
+		seek := func() (ledger.Positions, error) {
 			offsets, err := s.locate(ctx, t, nil)
 			return recast[ledger.Position](offsets), err
-		})
+		}
+		return func(tx *ledger.Tx) (int64, error) { return tx.StepBeforeRecordTime(t.time, seek) }
 	}
 	return nil
 }

@@ -55,8 +55,8 @@ func (c *Client) Intend(ctx context.Context, s *Step, spread int) (marker Marker
 // Unsettled returns, oldest first, the pending steps that stand in the way of work
 // on the partitions: those that touch them, any rewind with all that comes before
 // it, and any redo that no other live worker is busy with.
-func (c *Client) Unsettled(ctx context.Context, partitions []string) (steps []Step, err error) {
-	err = c.view(ctx, func(tx *Tx) error {
+func (c *Client) Unsettled(ctx context.Context, partitions []string) ([]Step, error) {
+	return view(ctx, c, func(tx *Tx) (steps []Step, _ error) {
 		pending, err := tx.PendingSteps()
 		for i := 0; err == nil && i < len(pending); i++ {
 			var abandoned bool
@@ -65,9 +65,8 @@ func (c *Client) Unsettled(ctx context.Context, partitions []string) (steps []St
 				steps = append(steps, pending[i])
 			}
 		}
-		return err
+		return steps, err
 	})
-	return steps, err
 }
 
 // Rewinds reports whether one of the steps is a rewind.

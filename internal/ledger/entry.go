@@ -8,6 +8,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // An Entry is a pipeline's row in the ledger.
@@ -88,18 +89,15 @@ const entryColumns = `id, source, sink, offsets, exactly_once, may_miss, guarant
 	start_step, last_step, last_epoch, imported_step, marker_id, marker_step,
 	promised, copied, checkpoint_step, markers_since`
 
-func (e *Entry) values() []any {
-	return list(e.ID, e.Source, e.Sink, e.HasOffsets, e.ExactlyOnce, e.MayMiss, e.Guarantee,
-		e.StartStep, e.LastStep, e.LastEpoch, e.ImportedStep, e.MarkerID, e.MarkerStep,
-		e.Promised, e.Copied, e.checkpoint, e.markersSince)
+// fields are in the order of entryColumns.
+func (e *Entry) fields() []any {
+	return list(&e.ID, &e.Source, &e.Sink, &e.HasOffsets, &e.ExactlyOnce, &e.MayMiss, &e.Guarantee,
+		&e.StartStep, &e.LastStep, &e.LastEpoch, &e.ImportedStep, &e.MarkerID, &e.MarkerStep,
+		&e.Promised, &e.Copied, &e.checkpoint, &e.markersSince)
 }
 
 func (tx *Tx) loadEntry(lock string) error {
-	e := &tx.Entry
-	found, err := tx.One("SELECT "+entryColumns+" FROM reel_pipelines WHERE pipeline = @pipeline"+lock, nil,
-		&e.ID, &e.Source, &e.Sink, &e.HasOffsets, &e.ExactlyOnce, &e.MayMiss, &e.Guarantee,
-		&e.StartStep, &e.LastStep, &e.LastEpoch, &e.ImportedStep, &e.MarkerID, &e.MarkerStep,
-		&e.Promised, &e.Copied, &e.checkpoint, &e.markersSince)
+	found, err := tx.One("SELECT "+entryColumns+" FROM reel_pipelines WHERE pipeline = @pipeline"+lock, nil, tx.Entry.fields()...)
 	if err == nil && !found {
 		err = fmt.Errorf("%w: the ledger has no pipeline %q; start it with `reel run`", ErrNotStarted, tx.client.Pipeline)
 	}
@@ -107,19 +105,13 @@ func (tx *Tx) loadEntry(lock string) error {
 }
 
 func (tx *Tx) saveEntry() error {
-	return tx.Exec(`UPDATE reel_pipelines SET id = ?, source = ?, sink = ?, offsets = ?, exactly_once = ?, may_miss = ?,
-		guarantee = ?, start_step = ?, last_step = ?, last_epoch = ?, imported_step = ?, marker_id = ?, marker_step = ?,
-		promised = ?, copied = ?, checkpoint_step = ?, markers_since = ?
-		WHERE pipeline = @pipeline`, tx.Entry.values()...)
+	assignments := strings.ReplaceAll(entryColumns, ",", " = ?,") + " = ?"
+	return tx.Exec("UPDATE reel_pipelines SET "+assignments+" WHERE pipeline = @pipeline", tx.Entry.fields()...)
 }
 
 // Entry returns the pipeline's row.
-func (c *Client) Entry(ctx context.Context) (e Entry, err error) {
-	err = c.view(ctx, func(tx *Tx) error {
-		e = tx.Entry
-		return nil
-	})
-	return e, err
+func (c *Client) Entry(ctx context.Context) (Entry, error) {
+	return view(ctx, c, func(tx *Tx) (Entry, error) { return tx.Entry, nil })
 }
 
 // Create gives the pipeline an entry and a step 0, unless it has them, and reports
@@ -137,7 +129,7 @@ func (c *Client) Create(ctx context.Context, is Identity, at Positions, chosen b
 			}
 		}
 		tx.Entry = Entry{Identity: is, ID: NewID()}
-		if err := tx.Insert("reel_pipelines", entryColumns, [][]any{tx.Entry.values()}); err != nil {
+		if err := tx.Insert("reel_pipelines", entryColumns, [][]any{tx.Entry.fields()}); err != nil {
 			return err
 		}
 		return tx.startAt(0, Untils(start.Ranges))

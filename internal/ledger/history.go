@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"database/sql"
-	"slices"
 	"time"
 
 	"github.com/reel/reel/internal/fault"
@@ -45,8 +44,8 @@ func (tx *Tx) EarliestPositions() (Positions, error) {
 	if err != nil {
 		return nil, err
 	}
-	for all.covering(first) != 0 {
-		first = all.covering(first)
+	for by := all.covering(first); by.step != 0; by = all.covering(first) {
+		first = by.step
 	}
 	return tx.PositionsAt(first)
 }
@@ -67,14 +66,14 @@ func (tx *Tx) undos(after int64) (undos, error) {
 	return all, err
 }
 
-// covering returns the rewind that undid the step, or 0.
-func (all undos) covering(step int64) int64 {
+// covering returns the rewind that undid the step, or the zero undo.
+func (all undos) covering(step int64) undo {
 	for _, u := range all {
 		if u.target < step && step < u.step {
-			return u.step
+			return u
 		}
 	}
-	return 0
+	return undo{}
 }
 
 // checkTarget refuses a step that cannot be gone back to, and says what can.
@@ -88,10 +87,9 @@ func (tx *Tx) checkTarget(number int64) error {
 			"choose one from %d to %d", number, first, first, last)
 	}
 	all, err := tx.undos(number)
-	if by := all.covering(number); by != 0 {
-		target := all[slices.IndexFunc(all, func(u undo) bool { return u.step == by })].target
+	if by := all.covering(number); by.step != 0 {
 		return fault.Permanentf("step %d was undone by step %d: choose step %d or an earlier one, or step %d or a later one",
-			number, by, target, by)
+			number, by.step, by.target, by.step)
 	}
 	return err
 }
@@ -105,15 +103,15 @@ func (tx *Tx) checkFilter(f Filter) error {
 		}
 	}
 	if !f.Since.IsZero() && tx.Entry.StartStep > 0 {
-		_, err := tx.stepAt(f.Since)
+		_, err := tx.StepAt(f.Since)
 		return err
 	}
 	return nil
 }
 
-// stepAt returns the last step that was committed at or before t. Where shared
+// StepAt returns the last step that was committed at or before t. Where shared
 // workers finished out of order, it goes back to before every later one.
-func (tx *Tx) stepAt(t time.Time) (int64, error) {
+func (tx *Tx) StepAt(t time.Time) (int64, error) {
 	var before, after sql.NullInt64
 	near := " FROM (SELECT step, kind, state FROM " + tx.stepsBy("time") + " WHERE pipeline = @pipeline AND committed_at "
 	if _, err := tx.One("SELECT (SELECT MAX(step)"+near+"<= ? ORDER BY committed_at DESC LIMIT 1000) a WHERE state = 'done'), "+
@@ -135,10 +133,10 @@ func (tx *Tx) stepAt(t time.Time) (int64, error) {
 		"choose a later time, or --to-step %d", showTime(t), s.Number, showTime(s.Time), s.Number)
 }
 
-// stepBeforeRecordTime returns the step just before the first one whose output
+// StepBeforeRecordTime returns the step just before the first one whose output
 // holds a record stamped t or later. Steps that had only ranges know no times:
 // among them it looks for the offsets that seek finds for t.
-func (tx *Tx) stepBeforeRecordTime(t time.Time, seek func() (Positions, error)) (int64, error) {
+func (tx *Tx) StepBeforeRecordTime(t time.Time, seek func() (Positions, error)) (int64, error) {
 	chosen, err := tx.withOutput(Selection{First: tx.Entry.StartStep, Last: tx.Entry.LastStep})
 	if err != nil {
 		return 0, err

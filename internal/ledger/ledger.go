@@ -85,8 +85,8 @@ type Client struct {
 }
 
 // view runs read on one snapshot of the pipeline, without blocking writers.
-func (c *Client) view(ctx context.Context, read func(*Tx) error) error {
-	return c.transact(ctx, &c.Ledger.dialect.Snapshot, func(tx *Tx) error {
+func view[T any](ctx context.Context, c *Client, read func(*Tx) (T, error)) (result T, err error) {
+	err = c.transact(ctx, &c.Ledger.dialect.Snapshot, func(tx *Tx) (err error) {
 		if c.Ledger.outdated.Load() {
 			var version int
 			if _, err := tx.One(versionQuery, nil, &version); err != nil {
@@ -97,8 +97,10 @@ func (c *Client) view(ctx context.Context, read func(*Tx) error) error {
 		if err := tx.loadEntry(""); err != nil {
 			return err
 		}
-		return read(tx)
+		result, err = read(tx)
+		return err
 	})
+	return result, err
 }
 
 // update runs change while it holds the lock on the pipeline's row. Every

@@ -69,14 +69,13 @@ func (tx *Tx) marker(s *Step, pending []Step, spread int, all map[string]Partiti
 
 // HasMarked reports whether the ledger has the step of a sink's marker. It fails
 // with ErrStale if the history has been pruned or reset since before was read.
-func (c *Client) HasMarked(ctx context.Context, before Entry, id string, number, epoch int64) (has bool, err error) {
-	err = c.view(ctx, func(tx *Tx) error {
+func (c *Client) HasMarked(ctx context.Context, before Entry, id string, number, epoch int64) (bool, error) {
+	return view(ctx, c, func(tx *Tx) (bool, error) {
 		step, err := tx.step(number)
-		has = id == tx.Entry.ID && step != nil && step.Epoch == epoch && step.State != StateAborted
+		has := id == tx.Entry.ID && step != nil && step.Epoch == epoch && step.State != StateAborted
 		if err == nil && !has && tx.Entry.StartStep != before.StartStep {
-			return ErrStale
+			return false, ErrStale
 		}
-		return err
+		return has, err
 	})
-	return has, err
 }

@@ -3,7 +3,6 @@ package ledger
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/reel/reel/internal/fault"
 )
@@ -11,18 +10,6 @@ import (
 // A Target finds the step that a rewind or a reset goes to. It is nil if they go to
 // positions that the source gives.
 type Target func(*Tx) (int64, error)
-
-// AtStep is the step of that number.
-func AtStep(number int64) Target { return func(*Tx) (int64, error) { return number, nil } }
-
-// AtTime is the last step that was committed at or before t.
-func AtTime(t time.Time) Target { return func(tx *Tx) (int64, error) { return tx.stepAt(t) } }
-
-// BeforeRecordTime is the step before the first that holds a record stamped t or later.
-// seek finds the offsets of t in the source, for steps that know no times.
-func BeforeRecordTime(t time.Time, seek func() (Positions, error)) Target {
-	return func(tx *Tx) (int64, error) { return tx.stepBeforeRecordTime(t, seek) }
-}
 
 // A Move is the ledger's part of the plan for a rewind or a reset.
 type Move struct {
@@ -60,25 +47,24 @@ type RewindPlan struct {
 }
 
 // PlanRewind refuses a target that cannot be gone back to.
-func (c *Client) PlanRewind(ctx context.Context, is Identity, target Target) (p RewindPlan, err error) {
-	err = c.view(ctx, func(tx *Tx) (err error) {
+func (c *Client) PlanRewind(ctx context.Context, is Identity, target Target) (RewindPlan, error) {
+	return view(ctx, c, func(tx *Tx) (p RewindPlan, err error) {
 		if err := tx.Entry.SameEnds(is); err != nil {
-			return err
+			return p, err
 		}
 		if p.Move, err = tx.move(target); err != nil || p.Step == nil {
-			return err
+			return p, err
 		}
 		if p.Later, err = tx.outputFrom(*p.Step + 1); err != nil {
-			return err
+			return p, err
 		}
 		overlap, err := tx.firstStep(tx.stepsBy("kind"),
 			"kind = 'rewind' AND pipeline = @pipeline AND step > ? AND NOT undoes", *p.Step)
 		if p.Overlaps = overlap != nil; p.Overlaps {
 			p.Unread, err = tx.unreadBefore(*p.Step)
 		}
-		return err
+		return p, err
 	})
-	return p, err
 }
 
 // outputFrom totals the data steps, from first on, whose output is in the sink.
@@ -91,12 +77,8 @@ func (tx *Tx) outputFrom(first int64) (Selection, error) {
 }
 
 // Output totals the history's data steps whose output is in the sink.
-func (c *Client) Output(ctx context.Context) (output Selection, err error) {
-	err = c.view(ctx, func(tx *Tx) (err error) {
-		output, err = tx.outputFrom(tx.Entry.StartStep)
-		return err
-	})
-	return output, err
+func (c *Client) Output(ctx context.Context) (Selection, error) {
+	return view(ctx, c, func(tx *Tx) (Selection, error) { return tx.outputFrom(tx.Entry.StartStep) })
 }
 
 // Unread is a stretch that no step up to an undo's target has read, and that a
@@ -132,14 +114,14 @@ func (tx *Tx) unreadBefore(target int64) (stretches []Unread, _ error) {
 // PlanReset returns the move and the pending steps. If the recorded positions are of
 // another source, the move has only its entry.
 func (c *Client) PlanReset(ctx context.Context, is Identity, target Target) (m Move, pending []Step, err error) {
-	err = c.view(ctx, func(tx *Tx) (err error) {
-		if m.Entry = tx.Entry; m.Entry.Source != is.Source {
-			return nil
+	m, err = view(ctx, c, func(tx *Tx) (_ Move, err error) {
+		if tx.Entry.Source != is.Source {
+			return Move{Entry: tx.Entry}, nil
 		}
-		if pending, err = tx.PendingSteps(); err == nil {
-			m, err = tx.move(target)
+		if pending, err = tx.PendingSteps(); err != nil {
+			return Move{}, err
 		}
-		return err
+		return tx.move(target)
 	})
 	return m, pending, err
 }
@@ -167,25 +149,24 @@ func (c *Client) PlanReplay(ctx context.Context, is Identity, f Filter) (Selecti
 }
 
 // chooseData picks data steps to read again, and refuses unless there are some.
-func (c *Client) chooseData(ctx context.Context, f Filter, narrow func(*Tx, Selection) (Selection, error)) (chosen Selection, err error) {
-	err = c.view(ctx, func(tx *Tx) (err error) {
+func (c *Client) chooseData(ctx context.Context, f Filter, narrow func(*Tx, Selection) (Selection, error)) (Selection, error) {
+	return view(ctx, c, func(tx *Tx) (chosen Selection, err error) {
 		if err := tx.checkFilter(f); err != nil {
-			return err
+			return chosen, err
 		}
 		if chosen, err = tx.choose(f); err != nil {
-			return err
+			return chosen, err
 		}
 		chosen.First = max(chosen.First, tx.Entry.StartStep)
 		if chosen, err = narrow(tx, chosen); err != nil {
-			return err
+			return chosen, err
 		}
 		if chosen, err = tx.total(chosen); err != nil || chosen.Steps > 0 {
-			return err
+			return chosen, err
 		}
-		return fault.Permanentf("that picks no data step that is done and not undone; `reel steps` lists steps %d to %d",
+		return chosen, fault.Permanentf("that picks no data step that is done and not undone; `reel steps` lists steps %d to %d",
 			tx.Entry.StartStep, tx.Entry.LastStep)
 	})
-	return chosen, err
 }
 
 // CheckOwnOutput refuses to remove the output of steps from first on if another

@@ -34,21 +34,16 @@ type Range struct {
 }
 
 // StandingAt returns an empty range at each position, in the order of the names.
-func StandingAt(positions Positions) []Range {
-	var ranges []Range
-	for _, name := range slices.Sorted(maps.Keys(positions)) {
-		ranges = append(ranges, Range{Partition: name, From: positions[name], Until: positions[name]})
-	}
-	return ranges
-}
+func StandingAt(positions Positions) []Range { return Moves(positions, nil) }
 
 // Moves returns a range for each partition of from; one that is not in to stays.
-func Moves(from, to Positions) []Range {
-	ranges := StandingAt(from)
-	for i, r := range ranges {
-		if at, ok := to[r.Partition]; ok {
-			ranges[i].Until = at
+func Moves(from, to Positions) (ranges []Range) {
+	for _, name := range slices.Sorted(maps.Keys(from)) {
+		until, moves := to[name]
+		if !moves {
+			until = from[name]
 		}
+		ranges = append(ranges, Range{Partition: name, From: from[name], Until: until})
 	}
 	return ranges
 }
@@ -100,12 +95,8 @@ type Partition struct {
 }
 
 // Partitions returns all of the pipeline's partitions.
-func (c *Client) Partitions(ctx context.Context) (known map[string]Partition, _ error) {
-	err := c.view(ctx, func(tx *Tx) (err error) {
-		known, err = tx.partitions()
-		return err
-	})
-	return known, err
+func (c *Client) Partitions(ctx context.Context) (map[string]Partition, error) {
+	return view(ctx, c, func(tx *Tx) (map[string]Partition, error) { return tx.partitions() })
 }
 
 // partitions returns the named partitions or, without names, all of them.

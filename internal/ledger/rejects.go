@@ -54,44 +54,31 @@ func (tx *Tx) clearRejects(by, first, last int64) error {
 
 // Rejects returns the records that the pipeline has set aside and that no redo
 // or undo has dealt with since, oldest first. The filter picks the data steps
-// that read them. It takes a transaction for each page.
+// that read them. See [paged].
 func (c *Client) Rejects(ctx context.Context, filter Filter) iter.Seq2[Reject, error] {
 	const perPage = 200
-	return func(yield func(Reject, error) bool) {
-		var step, number int64
-		for {
-			var page []Reject
-			err := c.view(ctx, func(tx *Tx) error {
-				chosen, err := tx.choose(filter)
-				if err != nil {
-					return err
-				}
-				// A redo's rejects can outlive its data step, which then is known by its number alone.
-				picked, args := "data_step BETWEEN ? AND ?", list(chosen.First, chosen.Last)
-				if chosen.condition != "" {
-					picked += " AND EXISTS (SELECT 1 FROM reel_steps WHERE pipeline = @pipeline AND step = kept.data_step" + chosen.condition + ")"
-				}
-				var r Reject
-				return tx.Each("SELECT "+rejectColumns+` FROM reel_rejects kept
-					WHERE pipeline = @pipeline AND (step = ? AND number > ? OR step > ?) AND step >= ? AND cleared_by IS NULL
-					AND 'done' = (SELECT state FROM reel_steps s WHERE s.pipeline = kept.pipeline AND s.step = kept.step)
-					AND `+picked+` ORDER BY step, number LIMIT ?`,
-					slices.Concat(list(step, number, step, step), args, chosen.args, list(perPage)),
-					list(&step, &number, &r.Step, &r.Partition, &r.Offset, &r.Time,
-						&r.Key, &r.Value, &r.Field, &r.Reason), func() { page = append(page, r) })
-			})
+	var step, number int64
+	return paged(func() ([]Reject, bool, error) {
+		page, err := view(ctx, c, func(tx *Tx) (page []Reject, _ error) {
+			chosen, err := tx.choose(filter)
 			if err != nil {
-				yield(Reject{}, err)
-				return
+				return nil, err
 			}
-			for _, r := range page {
-				if !yield(r, nil) {
-					return
-				}
+			// A redo's rejects can outlive its data step, which then is known by its number alone.
+			picked, args := "data_step BETWEEN ? AND ?", list(chosen.First, chosen.Last)
+			if chosen.condition != "" {
+				picked += " AND EXISTS (SELECT 1 FROM reel_steps WHERE pipeline = @pipeline AND step = kept.data_step" + chosen.condition + ")"
 			}
-			if len(page) < perPage {
-				return
-			}
-		}
-	}
+			var r Reject
+			err = tx.Each("SELECT "+rejectColumns+` FROM reel_rejects kept
+				WHERE pipeline = @pipeline AND (step = ? AND number > ? OR step > ?) AND step >= ? AND cleared_by IS NULL
+				AND 'done' = (SELECT state FROM reel_steps s WHERE s.pipeline = kept.pipeline AND s.step = kept.step)
+				AND `+picked+` ORDER BY step, number LIMIT ?`,
+				slices.Concat(list(step, number, step, step), args, chosen.args, list(perPage)),
+				list(&step, &number, &r.Step, &r.Partition, &r.Offset, &r.Time,
+					&r.Key, &r.Value, &r.Field, &r.Reason), func() { page = append(page, r) })
+			return page, err
+		})
+		return page, len(page) == perPage, err
+	})
 }

@@ -78,18 +78,17 @@ func (tx *Tx) AddRewind(s *Step) error {
 // pending rewind removes, and the positions that it goes to. Those are nil if
 // another process has finished the rewind.
 func (c *Client) Undone(ctx context.Context, rewind *Step, after int64, limit int) (numbers []int64, to Positions, err error) {
-	err = c.view(ctx, func(tx *Tx) (err error) {
+	to, err = view(ctx, c, func(tx *Tx) (Positions, error) {
 		if stored, err := tx.step(rewind.Number); err != nil || stored == nil || stored.State != StatePending {
-			return err
+			return nil, err
 		}
 		var number int64
 		if err := tx.Each(`SELECT step FROM reel_steps WHERE pipeline = @pipeline AND step > ? AND step < ?
 			AND kind = 'data' AND state = 'done' ORDER BY step LIMIT ?`, list(after, rewind.Number, limit),
 			list(&number), func() { numbers = append(numbers, number) }); err != nil {
-			return err
+			return nil, err
 		}
-		to, err = tx.PositionsAt(*rewind.Target)
-		return err
+		return tx.PositionsAt(*rewind.Target)
 	})
 	return numbers, to, err
 }

@@ -136,27 +136,35 @@ func (tx *Tx) total(chosen Selection) (Selection, error) {
 }
 
 // Steps returns the steps that a filter picks, oldest first, as far as they exist
-// when it starts. It takes a transaction for each page.
+// when it is called. See [paged].
 func (c *Client) Steps(ctx context.Context, filter Filter) iter.Seq2[Step, error] {
-	return func(yield func(Step, error) bool) {
-		var chosen Selection
-		err := c.view(ctx, func(tx *Tx) (err error) {
-			chosen, err = tx.choose(filter)
-			return err
-		})
-		for err == nil && chosen.First <= chosen.Last {
-			var page []Step
-			if page, err = c.NextPage(ctx, &chosen, false); err != nil {
-				break
+	chosen, err := view(ctx, c, func(tx *Tx) (Selection, error) { return tx.choose(filter) })
+	return paged(func() ([]Step, bool, error) {
+		if err != nil || chosen.First > chosen.Last {
+			return nil, false, err
+		}
+		page, err := c.NextPage(ctx, &chosen, false)
+		return page, true, err
+	})
+}
+
+// paged returns a sequence, for one use, that takes a transaction for each page. An error ends it.
+func paged[T any](next func() (page []T, more bool, err error)) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for {
+			page, more, err := next()
+			if err != nil {
+				yield(*new(T), err)
+				return
 			}
-			for _, s := range page {
-				if !yield(s, nil) {
+			for _, row := range page {
+				if !yield(row, nil) {
 					return
 				}
 			}
-		}
-		if err != nil {
-			yield(Step{}, err)
+			if !more {
+				return
+			}
 		}
 	}
 }
@@ -166,21 +174,21 @@ const stepsPerPage = 500
 
 // NextPage takes the first steps out of the selection. If it must be whole, it fails
 // rather than pass over steps that have been pruned since they were chosen.
-func (c *Client) NextPage(ctx context.Context, chosen *Selection, whole bool) (page []Step, err error) {
-	err = c.view(ctx, func(tx *Tx) error {
+func (c *Client) NextPage(ctx context.Context, chosen *Selection, whole bool) ([]Step, error) {
+	page, err := view(ctx, c, func(tx *Tx) (page []Step, err error) {
 		if start := tx.Entry.StartStep; whole && chosen.First <= start {
-			return fault.Permanentf("step %d is no longer in the ledger: `keep` or `reel reset` has meanwhile started the "+
+			return nil, fault.Permanentf("step %d is no longer in the ledger: `keep` or `reel reset` has meanwhile started the "+
 				"history anew at step %d; choose later steps", chosen.First, start)
 		}
 		where, args := chosen.where()
 		if page, err = tx.steps("reel_steps", where+" ORDER BY step LIMIT ?", append(args, stepsPerPage)...); err != nil {
-			return err
+			return nil, err
 		}
 		undos, err := tx.undos(chosen.First)
 		for i := range page {
-			page[i].UndoneBy = undos.covering(page[i].Number)
+			page[i].UndoneBy = undos.covering(page[i].Number).step
 		}
-		return err
+		return page, err
 	})
 	switch {
 	case err != nil:

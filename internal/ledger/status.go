@@ -18,28 +18,27 @@ type Status struct {
 }
 
 // Status returns where the pipeline stands.
-func (c *Client) Status(ctx context.Context) (s Status, err error) {
-	err = c.view(ctx, func(tx *Tx) error {
+func (c *Client) Status(ctx context.Context) (Status, error) {
+	return view(ctx, c, func(tx *Tx) (s Status, err error) {
 		s.Entry = tx.Entry
 		if _, err := tx.One("SELECT @now", nil, &s.Time); err != nil {
-			return err
+			return s, err
 		}
 		last, err := tx.firstStep(tx.stepsBy("state"), "state = 'done' AND pipeline = @pipeline ORDER BY step DESC")
 		if err != nil {
-			return err
+			return s, err
 		}
 		if last != nil {
 			s.Last = *last
 		}
 		if s.Pending, err = tx.PendingSteps(); err != nil {
-			return err
+			return s, err
 		}
 		if s.Partitions, err = tx.partitions(); err == nil {
 			s.Workers, err = tx.workers()
 		}
-		return err
+		return s, err
 	})
-	return s, err
 }
 
 // A Bucket sums up one stretch of time, as the root package's Bucket explains.
@@ -53,12 +52,8 @@ type Bucket struct {
 // NewestBucket cuts the time [since, until) into buckets of the given width, and sums
 // up the last that has a step of any sort. If none has, it returns an empty one that
 // starts at since.
-func (c *Client) NewestBucket(ctx context.Context, since, until time.Time, width time.Duration) (b Bucket, err error) {
-	err = c.view(ctx, func(tx *Tx) (err error) {
-		b, err = tx.newestBucket(since, until, width)
-		return err
-	})
-	return b, err
+func (c *Client) NewestBucket(ctx context.Context, since, until time.Time, width time.Duration) (Bucket, error) {
+	return view(ctx, c, func(tx *Tx) (Bucket, error) { return tx.newestBucket(since, until, width) })
 }
 
 func (tx *Tx) newestBucket(since, until time.Time, width time.Duration) (b Bucket, _ error) {

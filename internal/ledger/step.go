@@ -105,12 +105,8 @@ func (tx *Tx) steps(table, where string, args ...any) ([]Step, error) {
 }
 
 // Step returns the step of that number, or nil.
-func (c *Client) Step(ctx context.Context, number int64) (s *Step, err error) {
-	err = c.view(ctx, func(tx *Tx) (err error) {
-		s, err = tx.step(number)
-		return err
-	})
-	return s, err
+func (c *Client) Step(ctx context.Context, number int64) (*Step, error) {
+	return view(ctx, c, func(tx *Tx) (*Step, error) { return tx.step(number) })
 }
 
 // step returns the step of that number, or nil.

@@ -60,13 +60,7 @@ func (c *Client) Release(ctx context.Context) error {
 }
 
 // Workers returns those that are alive or died lately, by name.
-func (c *Client) Workers(ctx context.Context) (workers []Worker, err error) {
-	err = c.view(ctx, func(tx *Tx) (err error) {
-		workers, err = tx.workers()
-		return err
-	})
-	return workers, err
-}
+func (c *Client) Workers(ctx context.Context) ([]Worker, error) { return view(ctx, c, (*Tx).workers) }
 
 func (tx *Tx) workers() (workers []Worker, _ error) {
 	var w Worker

@@ -53,6 +53,10 @@ const (
 	PipelineTokens = 5000
 )
 
+// WholeMarker is the most partitions whose positions stand in every marker. It is
+// a variable so that a simulation with few partitions can go past it.
+var WholeMarker = 16
+
 // JQTime bounds the time of a jq program on one record, with a second more for each MiB of it.
 const JQTime = 20 * time.Second
 

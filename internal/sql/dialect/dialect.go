@@ -6,6 +6,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -100,8 +101,11 @@ func (d *Dialect) ByIndex(index string) string { return strings.Replace(d.indexH
 const storedTimeLayout = "2006-01-02 15:04:05.000"
 
 // Argument passes times as UTC text, which no driver or session setting shifts,
-// and makes strings ones that every server takes as text.
+// and makes strings ones that every server takes as text. A pointer stands for its value.
 func (d *Dialect) Argument(value any) any {
+	if v := reflect.ValueOf(value); v.Kind() == reflect.Pointer && !v.IsNil() {
+		value = v.Elem().Interface()
+	}
 	switch v := value.(type) {
 	case time.Time:
 		if v = v.UTC(); v.Year() <= 1 || v.Year() > 9999 {

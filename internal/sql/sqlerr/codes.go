@@ -1,20 +1,16 @@
 package sqlerr
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 )
 
 func (a Answer) class() Class {
-	switch {
-	case a.SQLite != 0:
+	if a.SQLite != 0 {
 		return sqliteClass(a.SQLite)
-	case a.MySQL != 0:
-		if class, ok := mysqlClass(a.MySQL, a.message); ok {
-			return class
-		}
 	}
-	return stateClass(a)
+	return cmp.Or(mysqlClass(a.MySQL, a.message), stateClass(a))
 }
 
 // stateClass goes by the SQLSTATE, which is all that PostgreSQL gives.
@@ -66,18 +62,18 @@ var (
 	fullDisk       = regexp.MustCompile(`(?i)\b(errno|error|errcode):? (28|122)\b`)
 )
 
-func mysqlClass(number int, message string) (Class, bool) {
+func mysqlClass(number int, message string) Class {
 	const optionPrevents = 1290
 	cannotUseFile := slices.Contains([]int{1, 1004, 1005, 1016, 1030}, number)
 	switch {
 	case slices.Contains(mysqlReadOnly, number), number == optionPrevents && readOnlyOption.MatchString(message):
-		return ReadOnly, true
+		return ReadOnly
 	case slices.Contains(mysqlOutages, number), cannotUseFile && fullDisk.MatchString(message):
-		return Outage, true
+		return Outage
 	case slices.Contains(mysqlFinal, number):
-		return Final, true
+		return Final
 	}
-	return Unknown, false
+	return Unknown
 }
 
 // sqliteReadOnly is no outage, as no failover ends it. But a connection that has

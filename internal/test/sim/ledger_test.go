@@ -162,7 +162,7 @@ func (s *ledgerServer) transactionName() string {
 func callerOfTransaction(frames *runtime.Frames) string {
 	for inside := false; ; {
 		frame, more := frames.Next()
-		parts := strings.Split(frame.Function, ".")
+		parts := strings.Split(strings.ReplaceAll(frame.Function, "[...]", ""), ".") // view is generic
 		parts = slices.DeleteFunc(parts, func(part string) bool { return strings.HasPrefix(part, "func") })
 		switch name := parts[len(parts)-1]; {
 		case name == "transact" || name == "view" || name == "update":
