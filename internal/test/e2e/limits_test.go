@@ -226,6 +226,11 @@ func TestLimitsOfAKafkaBatch(t *testing.T) {
 							}
 						})
 					}
+					// A flush that begins before the client knows the topic would send the first records by themselves.
+					testenv.Eventually(t, "the client to find the topic", func() bool {
+						leader, _, _ := client.PartitionLeader(k.name, 0)
+						return leader >= 0
+					})
 					must(t, client.Flush(ctx))
 				}, kgo.ManualFlushing(), kgo.ProducerBatchCompression(codec), kgo.ProducerBatchMaxBytes(500<<20), kgo.BrokerMaxWriteBytes(1<<30))
 			}

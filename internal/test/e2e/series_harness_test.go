@@ -96,7 +96,7 @@ type fed struct {
 func (s *timeline) pipe(command string, flags ...string) fed {
 	s.t.Helper()
 	args := append([]string{"series", command, s.url, "--time", "timestamp", "--format", "csv", "--json"}, flags...)
-	p := &process{t: s.t, cmd: exec.Command(binary, args...), ended: make(chan struct{})}
+	p := &process{t: s.t, cmd: exec.Command(binary, args...), ended: make(chan struct{}), endsWithin: patience}
 	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
 	input, err := p.cmd.StdinPipe()
 	must(s.t, err)
