@@ -74,9 +74,7 @@ func TestIdleConnectionDropped(t *testing.T) {
 		f := d.follow(d.sourceOn(db, options{Table: "t"}), 0)
 		d.must(db.QueryRowContext(d.Context(), "SELECT CONNECTION_ID()").Scan(&id))
 		testenv.Eventually(d, "the server to drop the connection", func() bool {
-			var n int
-			d.must(d.admin.QueryRowContext(d.Context(), "SELECT COUNT(*) FROM information_schema.processlist WHERE id = ? AND time < 20", id).Scan(&n))
-			return n == 0
+			return len(testenv.MySQLSessions(d, d.admin, "id = ? AND time < 20", id)) == 0
 		})
 		d.equal(f.drain(), `{"id":1}`)
 		var lowered int

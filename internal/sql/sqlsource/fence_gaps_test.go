@@ -22,10 +22,8 @@ func TestWriterQueuedAtAnotherTable(t *testing.T) {
 			_, err := d.admin.ExecContext(d.Context(), "INSERT INTO orders SELECT id FROM gate")
 			done <- err
 		}()
-		testenv.Eventually(d, "the statement to queue", func() (queued bool) {
-			d.must(d.admin.QueryRowContext(d.Context(),
-				"SELECT COUNT(*) > 0 FROM information_schema.processlist WHERE db = DATABASE() AND state LIKE '%metadata lock'").Scan(&queued))
-			return queued
+		testenv.Eventually(d, "the statement to queue", func() bool {
+			return len(testenv.MySQLSessions(d, d.admin, "db = DATABASE() AND state LIKE '%metadata lock'")) > 0
 		})
 		d.native(addEvent)
 		d.heldUp(map[string]*follower{"locks": f}, 2, func() {

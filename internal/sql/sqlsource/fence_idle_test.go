@@ -25,9 +25,8 @@ func (d *database) keepReading() {
 			d.must(<-ended)
 		}
 	})
-	testenv.Eventually(d, "the readers to start", func() (started bool) {
-		d.must(d.admin.QueryRowContext(d.Context(), "SELECT COUNT(*) = 2 FROM information_schema.processlist WHERE db = DATABASE() AND state = 'User lock'").Scan(&started))
-		return started
+	testenv.Eventually(d, "the readers to start", func() bool {
+		return len(testenv.MySQLSessions(d, d.admin, "db = DATABASE() AND state = 'User lock'")) == 2
 	})
 }
 

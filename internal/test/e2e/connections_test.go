@@ -65,7 +65,7 @@ func TestIdleConnectionsDropped(t *testing.T) {
 	k.produceIDs(0, 1, 1)
 	p.reaches(worker, 1)
 
-	idle := db.column("SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND id <> CONNECTION_ID()")
+	idle := testenv.MySQLSessions(t, db.DB, "db = DATABASE() AND id <> CONNECTION_ID()")
 	if len(idle) == 0 {
 		t.Fatal("the worker has no connection to drop")
 	}

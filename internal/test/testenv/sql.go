@@ -83,20 +83,36 @@ func dropPostgres(ctx context.Context, admin *sql.DB, name string) error {
 	return err
 }
 
+// MySQLSessions returns the IDs of the server's sessions that a condition picks.
+func MySQLSessions(t testing.TB, db *sql.DB, where string, args ...any) []string {
+	t.Helper()
+	ids, err := sessions(t.Context(), db, where, args...)
+	must(t, "list the sessions", err)
+	return ids
+}
+
+// sessions asks until it gets an answer. MySQL cannot list its sessions while one of
+// them, which may be another test's, runs a statement with bytes or an emoji in it.
+func sessions(ctx context.Context, db *sql.DB, where string, args ...any) ([]string, error) {
+	const errCannotConvert = 3854
+	for {
+		var ids string
+		err := db.QueryRowContext(ctx, "SELECT COALESCE(GROUP_CONCAT(id SEPARATOR ' '), '') FROM information_schema.processlist WHERE "+where, args...).Scan(&ids)
+		if !errors.Is(err, &mysql.MySQLError{Number: errCannotConvert}) {
+			return strings.Fields(ids), err
+		}
+	}
+}
+
 // dropMySQL first ends the database's connections, as FORCE does on
 // PostgreSQL: one left inside a transaction would block the drop.
 func dropMySQL(ctx context.Context, admin *sql.DB, name string) error {
-	const errNoSuchThread, errCannotConvert = 1094, 3854
-	var ids string
-	err := admin.QueryRowContext(ctx,
-		"SELECT COALESCE(GROUP_CONCAT(id SEPARATOR ' '), '') FROM information_schema.processlist WHERE db = ?", name).Scan(&ids)
-	if errors.Is(err, &mysql.MySQLError{Number: errCannotConvert}) {
-		return dropMySQL(ctx, admin, name) // another test is running a statement with bytes in it
-	}
+	const errNoSuchThread = 1094
+	ids, err := sessions(ctx, admin, "db = ?", name)
 	if err != nil {
 		return err
 	}
-	for id := range strings.FieldsSeq(ids) {
+	for _, id := range ids {
 		_, err := admin.ExecContext(ctx, "KILL "+id)
 		if err != nil && !errors.Is(err, &mysql.MySQLError{Number: errNoSuchThread}) {
 			return err
