@@ -59,14 +59,11 @@ func sourceFence(ctx context.Context, s *sqlsource.Subject) (*sqlsource.Fence, e
 	}
 	if blind != nil && f.Origin.Filtered {
 		// Reading shows a row that is not committed only once it is in the result.
-		f.Gaps = append(f.Gaps, sqlsource.Gap{
-			Cause:  blind.Cause + ", and a join or a filter may hide a row until later in its transaction",
-			Remedy: blind.Remedy,
-		})
+		f.NoteGap(blind.Cause+", and a join or a filter may hide a row until later in its transaction", blind.Remedy)
 	}
 	switch {
 	case len(tables) == 0:
-		f.Gaps = append(f.Gaps, sqlsource.Gap{Cause: "the tables behind the source cannot be seen", Remedy: "name them in tables"})
+		f.NoteGap("the tables behind the source cannot be seen", "name them in tables")
 		return f, nil
 	case blind == nil:
 		fenceByLocks(s, f, tables)

@@ -67,9 +67,7 @@ func surveyServer(ctx context.Context, s *sqlsource.Subject, f *sqlsource.Fence)
 	if err != nil && !statusRefused {
 		return nil, err
 	}
-	gap, err := otherWriters(ctx, s, !statusRefused)
-	if gap != nil {
-		f.Gaps = append(f.Gaps, *gap)
+	if f.Gap, err = otherWriters(ctx, s, !statusRefused); f.Gap != nil {
 		return nil, err
 	}
 	return recheck(func(ctx context.Context) (*sqlsource.Gap, error) { return otherWriters(ctx, s, !statusRefused) }), err
@@ -112,10 +110,8 @@ func surveyEngines(ctx context.Context, s *sqlsource.Subject, f *sqlsource.Fence
 		if err != nil {
 			return err
 		} else if engine != "" && engine != "InnoDB" {
-			f.Gaps = append(f.Gaps, sqlsource.Gap{
-				Cause:  fmt.Sprintf("table %q uses the engine %s, whose writers cannot be awaited", t.Name, engine),
-				Remedy: "run ALTER TABLE " + server.QuoteTable(t) + " ENGINE=InnoDB",
-			})
+			f.NoteGap(fmt.Sprintf("table %q uses the engine %s, whose writers cannot be awaited", t.Name, engine),
+				"run ALTER TABLE "+server.QuoteTable(t)+" ENGINE=InnoDB")
 		}
 	}
 	return nil

@@ -21,7 +21,7 @@ func surveyServer(ctx context.Context, s *sqlsource.Subject, f *sqlsource.Fence)
 		f.Zone = ""
 	}
 	if standby {
-		f.Gaps = append(f.Gaps, sqlsource.Gap{Cause: "the server is a standby, which does not see the primary's transactions", Remedy: "connect to the primary"})
+		f.NoteGap("the server is a standby, which does not see the primary's transactions", "connect to the primary")
 	}
 	return standby, err
 }
@@ -36,22 +36,19 @@ SELECT c.relname, c.relkind::text, row_security_active(c.oid), EXISTS (SELECT FR
 FROM pg_class c JOIN family USING (oid) ORDER BY 1`
 
 func surveyTables(ctx context.Context, s *sqlsource.Subject, f *sqlsource.Fence, tables []sqldb.TableName) error {
-	gap := func(remedy, cause string, args ...any) {
-		f.Gaps = append(f.Gaps, sqlsource.Gap{Cause: fmt.Sprintf(cause, args...), Remedy: remedy})
-	}
 	if len(tables) == 0 {
-		gap("name them in tables", "the tables behind the source cannot be seen")
+		f.NoteGap("the tables behind the source cannot be seen", "name them in tables")
 	}
 	var name, kind string
 	var secured, subscribed bool
 	return s.Each(ctx, tableHazards, namesArgument(tables), []any{&name, &kind, &secured, &subscribed}, func() {
 		switch {
 		case kind == "f":
-			gap("read it from its own server", "%q is a foreign table, whose writers cannot be seen", name)
+			f.NoteGap(fmt.Sprintf("%q is a foreign table, whose writers cannot be seen", name), "read it from its own server")
 		case kind == "m":
-			gap("read the tables behind it", "%q is a materialized view, which a refresh can give rows below the cursor", name)
+			f.NoteGap(fmt.Sprintf("%q is a materialized view, which a refresh can give rows below the cursor", name), "read the tables behind it")
 		case subscribed:
-			gap("connect to the publisher", "%q is filled by logical replication, which does not show the publisher's transactions", name)
+			f.NoteGap(fmt.Sprintf("%q is filled by logical replication, which does not show the publisher's transactions", name), "connect to the publisher")
 		}
 		if secured {
 			f.Origin.Filtered = true

@@ -1,6 +1,7 @@
 package sqlsource
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -38,9 +39,14 @@ type Fence struct {
 	Margin time.Duration
 	// Origin is where the cursor's values come from.
 	Origin Origin
-	// Gaps are why a late commit can be missed whatever the origin.
-	Gaps     []Gap
+	// Gap is the first reason why a late commit can be missed whatever the origin.
+	Gap      *Gap
 	Warnings []string
+}
+
+// NoteGap sets the fence's Gap, unless it has one.
+func (f *Fence) NoteGap(cause, remedy string) {
+	f.Gap = cmp.Or(f.Gap, &Gap{Cause: cause, Remedy: remedy})
 }
 
 // A Gap is a flaw that only lag makes up for, unless Remedy removes it. As an
@@ -70,9 +76,6 @@ var ErrFenceStale = errors.New("the server has changed how its writers can be aw
 
 // A Subject is what a dialect makes a [Fence] for.
 type Subject struct {
-	// Table is the source's table, view or query, and Cursor its leading cursor column.
-	Table  *sqldb.Table
-	Cursor *sqldb.Column
 	// Timed is true if the cursor is a time.
 	Timed bool
 	// Named are the tables that the user says it reads.

@@ -65,12 +65,12 @@ type Origin struct {
 // Trace finds the cursor's origin. A column that cannot be seen through is taken
 // for the one of its name in the tables that the user has named.
 func (s *Subject) Trace(ctx context.Context, catalog Catalog) (Origin, error) {
-	t := &tracer{subject: s, catalog: &catalog}
-	c := t.relation(ctx, s.Table).columns[s.rows.cursor[0]]
+	t, cursor := &tracer{subject: s, catalog: &catalog}, s.rows.lead().Name
+	c := t.relation(ctx, s.rows.table).columns[s.rows.cursor[0]]
 	o := Origin{Filtered: t.filtered || c.unseen}
 	if c.unseen {
 		for _, table := range s.Named {
-			if named, err := table.Column(s.Cursor.Name); err == nil {
+			if named, err := table.Column(cursor); err == nil {
 				c.bases, c.unseen = append(c.bases, Base{table, named}), false
 			}
 		}
@@ -79,10 +79,10 @@ func (s *Subject) Trace(ctx context.Context, catalog Catalog) (Origin, error) {
 	case t.err != nil:
 		return o, t.err
 	case c.computed:
-		o.Gap = &Gap{Cause: fmt.Sprintf("cursor %q is computed, and need not rise", s.Cursor.Name), Remedy: "select a table's id or time as it is"}
+		o.Gap = &Gap{Cause: fmt.Sprintf("cursor %q is computed, and need not rise", cursor), Remedy: "select a table's id or time as it is"}
 	case c.unseen:
 		o.Gap = &Gap{
-			Cause:  fmt.Sprintf("the column behind cursor %q cannot be seen", s.Cursor.Name),
+			Cause:  fmt.Sprintf("the column behind cursor %q cannot be seen", cursor),
 			Remedy: strings.TrimSuffix("name a table with that column in tables, or "+catalog.ViewGrant, ", or "),
 		}
 	}
@@ -96,7 +96,7 @@ func (s *Subject) Trace(ctx context.Context, catalog Catalog) (Origin, error) {
 	if o.Gap == nil && slices.ContainsFunc(o.Setters, func(other Setter) bool {
 		return other.Counter != o.Setters[0].Counter || other.Zone != o.Setters[0].Zone
 	}) {
-		o.Gap = &Gap{Cause: fmt.Sprintf("cursor %q takes values from several sequences or time zones", s.Cursor.Name), Remedy: "have them all come from one", Always: true}
+		o.Gap = &Gap{Cause: fmt.Sprintf("cursor %q takes values from several sequences or time zones", cursor), Remedy: "have them all come from one", Always: true}
 	}
 	return o, nil
 }
@@ -108,7 +108,7 @@ func (s *Subject) judge(b Base, setters []Setter) *Gap {
 		return &Gap{Cause: fmt.Sprintf("the application sets %q, and may commit its values in any order", b.Column.Name), Remedy: chooseAnother}
 	}
 	// A number or a text has no tick to wait out, and a time that is a midnight has the wrong one.
-	byValue, kind := s.rows.dialect.TimesAsText, s.Cursor.Type
+	byValue, kind := s.rows.dialect.TimesAsText, s.rows.lead().Type
 	for _, setter := range setters {
 		switch {
 		case setter.Flaw != nil:

@@ -42,7 +42,7 @@ func (s *source) currentPlan(ctx context.Context, r rows) (*plan, error) {
 
 // makePlan reads catalogs only.
 func (s *source) makePlan(ctx context.Context, r rows) (*plan, error) {
-	subject := &Subject{Table: r.table, Cursor: r.lead(), Timed: isTime(r.lead().Type), rows: r}
+	subject := &Subject{Timed: isTime(r.lead().Type), rows: r}
 	for _, name := range s.options.Tables {
 		table, err := r.lookUpOther(ctx, name)
 		if err != nil {
@@ -57,15 +57,12 @@ func (s *source) makePlan(ctx context.Context, r rows) (*plan, error) {
 		return nil, err
 	}
 	p := &plan{Fence: fence, layout: r.layout, made: time.Now(), lag: s.options.Lag}
-	var zoneGap, serverGap, orderGap *Gap
+	var zoneGap, orderGap *Gap
 	p.zone, zoneGap = p.findZone()
-	if len(fence.Gaps) > 0 {
-		serverGap = &fence.Gaps[0]
-	}
 	if r.descending {
 		orderGap = &Gap{Cause: "order is desc, which leaves new rows behind the position", Remedy: "remove order", Always: true}
 	}
-	p.gap = cmp.Or(orderGap, serverGap, fence.Origin.Gap, zoneGap)
+	p.gap = cmp.Or(orderGap, fence.Gap, fence.Origin.Gap, zoneGap)
 	s.bounds.plan.Store(p)
 	return p, nil
 }
