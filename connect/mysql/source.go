@@ -7,6 +7,7 @@ import (
 	"database/sql/driver"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -24,8 +25,8 @@ func NewSource(db *sql.DB, o SourceOptions) (reel.Source, error) {
 
 var sourceDialect = &sqlsource.Dialect{
 	Dialect: server, Field: sourceField, Session: readSession(), Query: readRows, Fence: sourceFence, Lineage: lineage,
-	SortReach: sortLength / weightBytes,
-	Syntax:    syntax, DescribeQuery: describeQuery, Isolate: isolate, Sorting: sorting, Explain: "EXPLAIN", Grant: missingGrant,
+	SortReach: sortLength / weightBytes, AfterSetup: "SET " + strings.Join(baseSettings(), ", "),
+	Syntax: syntax, DescribeQuery: describeQuery, Isolate: isolate, Sorting: sorting, Explain: "EXPLAIN", Grant: missingGrant,
 }
 
 // A sort compares only max_sort_length bytes of a value's weights, of which a

@@ -115,16 +115,10 @@ func findJSON(ctx context.Context, conn *sql.Conn, relation string, columns []sq
 }
 
 // isolate gives the connection up afterwards, since nothing undoes a setup.
-func isolate(ctx context.Context, conn *sql.Conn, setup, work func() error) error {
+func isolate(ctx context.Context, conn *sql.Conn, work func() error) error {
 	defer sqlerr.Discard(conn)
 	// A variable takes the connection's collation, and compares only with columns that have the same.
 	if _, err := conn.ExecContext(ctx, "SET collation_connection = IF(@@character_set_database = 'utf8mb4', @@collation_database, @@collation_connection)"); err != nil {
-		return err
-	}
-	if err := setup(); err != nil {
-		return err
-	}
-	if err := sqldb.Exec(ctx, conn, "SET "+strings.Join(baseSettings(), ", ")); err != nil {
 		return err
 	}
 	return work()

@@ -54,14 +54,7 @@ func describeQuery(ctx context.Context, conn *sql.Conn, relation string, t *sqld
 
 // isolate rolls the setup back. That undoes SET and CREATE alike, and a pooler
 // keeps a transaction on one server connection.
-func isolate(ctx context.Context, conn *sql.Conn, setup, work func() error) error {
-	return sqldb.Session{Enter: "BEGIN ISOLATION LEVEL READ COMMITTED", Leave: "ROLLBACK"}.Around(ctx, conn, func() error {
-		if err := setup(); err != nil {
-			return err
-		}
-		return work()
-	})
-}
+var isolate = sqldb.Session{Enter: "BEGIN ISOLATION LEVEL READ COMMITTED", Leave: "ROLLBACK"}.Around
 
 var deniedObject = regexp.MustCompile(`^permission denied for (schema|table|view|materialized view|foreign table) (.+)$`)
 

@@ -49,7 +49,7 @@ func describeQuery(_ context.Context, conn *sql.Conn, relation string, t *sqldb.
 }
 
 // isolate gives the connection up afterwards, since nothing undoes a setup.
-func isolate(ctx context.Context, conn *sql.Conn, setup, work func() error) error {
+func isolate(ctx context.Context, conn *sql.Conn, work func() error) error {
 	var file string
 	if err := conn.QueryRowContext(ctx, "SELECT file FROM pragma_database_list WHERE name = 'main'").Scan(&file); err != nil {
 		return err
@@ -58,8 +58,5 @@ func isolate(ctx context.Context, conn *sql.Conn, setup, work func() error) erro
 			"run those statements on the pool yourself"))
 	}
 	defer sqlerr.Discard(conn)
-	if err := setup(); err != nil {
-		return err
-	}
 	return work()
 }

@@ -30,8 +30,10 @@ type Dialect struct {
 	Sorting *regexp.Regexp
 	// DescribeQuery fills in t's Columns and Database for a subquery with its alias.
 	DescribeQuery func(ctx context.Context, conn *sql.Conn, relation string, t *sqldb.Table) error
-	// Isolate runs setup and then work, and lets no later user of the pool see what setup did.
-	Isolate func(ctx context.Context, conn *sql.Conn, setup, work func() error) error
+	// Isolate runs work that starts with a user's setup, and lets no later user of the pool see what that did.
+	Isolate func(ctx context.Context, conn *sql.Conn, work func() error) error
+	// AfterSetup, if set, is a statement that puts back the settings that reading needs.
+	AfterSetup string
 	// Grant, if set, returns the statement that mends a denial, or "" for any other error.
 	Grant func(ctx context.Context, conn *sql.Conn, denial error, table sqldb.TableName) string
 	// Fence finds out how to wait for the writers of a subject. It changes nothing.

@@ -20,8 +20,13 @@ func (d *Dialect) prepared(ctx context.Context, db *sql.DB, setup []string, work
 					return fmt.Errorf("setup, statement %d: %w", i+1, err)
 				}
 			}
-			return nil
-		}, func() error { return work(ctx, conn) })
+			if d.AfterSetup != "" {
+				if err := sqldb.Exec(ctx, conn, d.AfterSetup); err != nil {
+					return err
+				}
+			}
+			return work(ctx, conn)
+		})
 	})
 }
 
