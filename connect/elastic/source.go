@@ -16,8 +16,6 @@ import (
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/blame"
 	"github.com/reel/reel/internal/cursor/keyset"
-	"github.com/reel/reel/internal/pause"
-	"github.com/reel/reel/internal/pulse"
 )
 
 // CursorOptions say in which order documents are read, and how they become records.
@@ -134,9 +132,7 @@ const refreshMargin = time.Second
 func (s *Source) Bounds(ctx context.Context) ([]reel.Range, error) {
 	refresh, err := s.index.refresh(ctx)
 	if err == nil && refresh.interval > 0 {
-		done := reel.Waiting(pulse.AsPlanned(ctx), fmt.Sprintf("%s to refresh, as it does every %v", s.index.name, refresh.interval))
-		err = pause.For(ctx, refresh.interval+refreshMargin)
-		done()
+		err = keyset.Await(ctx, fmt.Sprintf("%s to refresh, as it does every %v", s.index.name, refresh.interval), refresh.interval+refreshMargin)
 	}
 	if err != nil {
 		return nil, err

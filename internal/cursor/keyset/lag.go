@@ -120,7 +120,8 @@ func (s *source) presentEnd(ctx context.Context, p Partition) (end reel.Position
 	return end, s.closes(at).Add(s.lag()), nil
 }
 
-func awaitLag(ctx context.Context, over time.Time) error {
-	defer reel.Waiting(pulse.AsPlanned(ctx), "the last cursor value and the lag to pass, at "+over.UTC().Format(time.RFC3339))()
-	return pause.For(ctx, time.Until(over))
+// Await sleeps for a time that the settings ask for. The reason completes "waiting for".
+func Await(ctx context.Context, reason string, d time.Duration) error {
+	defer reel.Waiting(pulse.AsPlanned(ctx), reason)()
+	return pause.For(ctx, d)
 }

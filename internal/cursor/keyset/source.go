@@ -163,7 +163,7 @@ func (s *source) Bounds(ctx context.Context) ([]reel.Range, error) {
 			safe = final
 		}
 	}
-	return ranges, awaitLag(ctx, safe)
+	return ranges, Await(ctx, "the last cursor value and the lag to pass, at "+safe.UTC().Format(time.RFC3339), time.Until(safe))
 }
 
 func (s *source) Read(ctx context.Context, want []reel.Range, b *reel.Batch) (got []reel.Range, err error) {

@@ -97,7 +97,5 @@ func (s *source) comeOfAge(ctx context.Context, r rows, p *plan, highest reel.Po
 	if asked != nil {
 		return s.bounds.delayed.Pass(highest, time.Now(), lag), nil
 	}
-	var w waiter
-	defer w.end()
-	return highest, w.sleep(ctx, fmt.Sprintf("the lag of %v to pass", lag), lag)
+	return highest, keyset.Await(ctx, fmt.Sprintf("the lag of %v to pass", lag), lag)
 }

@@ -31,8 +31,8 @@ type layout struct {
 	time        int
 	// distinct is true if no two rows have the same cursor values.
 	distinct bool
-	// descending is true if positions fall. repeat is true if there is no cursor.
-	descending, repeat bool
+	// descending is true if positions fall.
+	descending bool
 	// fixed is how many leading cursor values are the same throughout a span: see tie.
 	fixed int
 	// zone is that of times without one, or nil for UTC.
@@ -43,7 +43,7 @@ type layout struct {
 
 func newLayout(d *Dialect, t *sqldb.Table, q *query, o Options) (*layout, error) {
 	l := &layout{dialect: d, table: t, relation: d.QuoteTable(t.TableName) + " t", time: -1, sortReach: new(atomic.Int64)}
-	l.setup, l.descending, l.repeat, l.zone = o.Setup, o.Descending, o.Repeat, o.Timezone
+	l.setup, l.descending, l.zone = o.Setup, o.Descending, o.Timezone
 	if q != nil {
 		l.relation, l.subject = q.relation, q.subject
 	}
@@ -63,7 +63,7 @@ func newLayout(d *Dialect, t *sqldb.Table, q *query, o Options) (*layout, error)
 	if l.cursor, err = l.find("cursor", slices.Concat(o.Cursor, t.PrimaryKey)); err != nil {
 		return nil, err
 	}
-	if l.repeat {
+	if o.Repeat {
 		l.cursor = nil
 	} else if len(l.cursor) == 0 {
 		return nil, reel.Permanentf("table %q has no primary key: set cursor to a column that rises, such as an id or a time", t)
@@ -153,7 +153,7 @@ func (l *layout) identity() string {
 		kind, path = "query of", slices.DeleteFunc([]string{l.table.Database, l.subject}, func(part string) bool { return part == "" })
 	}
 	order := "by " + strings.Join(l.cursorNames(), ", ")
-	if l.repeat {
+	if len(l.cursor) == 0 {
 		order = "repeated"
 	} else if l.descending {
 		order += " descending"

@@ -18,10 +18,7 @@ import (
 
 // start returns where a new pipeline begins, and the setting that says so.
 func (r rows) start(ctx context.Context, o Options) (position reel.Position, setting string, err error) {
-	name, texts := "start", o.Start
-	if len(texts) == 0 {
-		name, texts = "after", o.After
-	}
+	name, texts := keyset.Beginning(keyset.Options{Start: o.Start, After: o.After})
 	if len(texts) == 0 {
 		return "", "", nil
 	}
