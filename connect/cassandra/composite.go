@@ -60,17 +60,18 @@ func compositeEncoder(t gocql.TypeInfo, quoteDecimals bool) schema.Encoder {
 	var members []member
 	switch t := t.(type) {
 	case gocql.CollectionType:
+		element, count := newEncoder(t.Elem, quoteDecimals), func(p *parts) int64 { return signed(p.take(4)) }
 		if t.Type() == gocql.TypeMap {
-			return mapEncoder(newEncoder(t.Key, quoteDecimals), newEncoder(t.Elem, quoteDecimals))
+			return sequence('{', '}', count, mapEntry(newEncoder(t.Key, quoteDecimals), element))
 		}
-		return arrayEncoder(newEncoder(t.Elem, quoteDecimals), func(p *parts) int64 { return signed(p.take(4)) }, (*parts).next)
+		return sequence('[', ']', count, func(dst []byte, p *parts) ([]byte, error) { return element(dst, p.next()) })
 	case gocql.VectorType:
-		size := int64(sizeInVector(t.SubType))
-		return arrayEncoder(newEncoder(t.SubType, quoteDecimals), func(*parts) int64 { return int64(t.Dimensions) }, func(p *parts) cell {
+		element, size := newEncoder(t.SubType, quoteDecimals), int64(sizeInVector(t.SubType))
+		return sequence('[', ']', func(*parts) int64 { return int64(t.Dimensions) }, func(dst []byte, p *parts) ([]byte, error) {
 			if size == 0 {
-				return p.take(int64(p.varying()))
+				return element(dst, p.take(int64(p.varying())))
 			}
-			return p.take(size)
+			return element(dst, p.take(size))
 		})
 	case gocql.TupleTypeInfo:
 		for i, element := range t.Elems {
@@ -98,39 +99,31 @@ func sizeInVector(t gocql.TypeInfo) int {
 	return scalars[t.Type()].size
 }
 
-func arrayEncoder(element schema.Encoder, count func(*parts) int64, next func(*parts) cell) schema.Encoder {
-	p := new(parts) // reused, as the calls through count and next would put one on the heap for each cell
+// sequence writes the items of a list, a vector or a map between two brackets.
+func sequence(opening, closing byte, count func(*parts) int64, item func([]byte, *parts) ([]byte, error)) schema.Encoder {
+	p := new(parts) // reused, as the calls through count and item would put one on the heap for each cell
 	return func(dst, c []byte) (_ []byte, err error) {
-		*p, dst = parts{rest: c}, append(dst, '[')
+		*p, dst = parts{rest: c}, append(dst, opening)
 		for i, n := int64(0), count(p); i < n && !p.broken; i++ {
 			if i > 0 {
 				dst = append(dst, ',')
 			}
-			if dst, err = element(dst, next(p)); err != nil {
+			if dst, err = item(dst, p); err != nil {
 				return dst, err
 			}
 		}
-		return append(dst, ']'), p.finish()
+		return append(dst, closing), p.finish()
 	}
 }
 
-// mapEncoder writes an object.
-func mapEncoder(key, value schema.Encoder) schema.Encoder {
+// mapEntry writes a key and its value as a field of an object.
+func mapEntry(key, value schema.Encoder) func([]byte, *parts) ([]byte, error) {
 	var name []byte
-	return func(dst, c []byte) (_ []byte, err error) {
-		p, dst := parts{rest: c}, append(dst, '{')
-		for i, n := int64(0), signed(p.take(4)); i < n && !p.broken; i++ {
-			if i > 0 {
-				dst = append(dst, ',')
-			}
-			if name, err = key(name[:0], p.next()); err != nil {
-				return dst, err
-			}
-			if dst, err = value(schema.AppendMapKey(dst, name), p.next()); err != nil {
-				return dst, err
-			}
+	return func(dst []byte, p *parts) (_ []byte, err error) {
+		if name, err = key(name[:0], p.next()); err != nil {
+			return dst, err
 		}
-		return append(dst, '}'), p.finish()
+		return value(schema.AppendMapKey(dst, name), p.next())
 	}
 }
 
