@@ -21,8 +21,8 @@ type rows struct {
 	kinds           []kind
 	terms, operands []string
 	cursorNames     string // for people
-	// newest and newestBefore are the last answers of Last, without a time and with one.
-	newest, newestBefore atomic.Pointer[bound]
+	// newest and newestBefore lie just before the last answers of Last, without a time and with one.
+	newest, newestBefore atomic.Pointer[reel.Position]
 	route                route // only Read uses it
 }
 
@@ -117,8 +117,8 @@ func (r *rows) Last(ctx context.Context, before time.Time) (last reel.Position, 
 	} else {
 		until = r.lastBefore(before)
 	}
-	if b := known.Load(); b != nil && err == nil {
-		last, err = r.pick(ctx, between(r.spell(*b), until), 1, true)
+	if from := known.Load(); from != nil && err == nil {
+		last, err = r.pick(ctx, between(*from, until), 1, true)
 	}
 	if last == "" && err == nil {
 		last, err = r.pick(ctx, between("", until), 1, true)
@@ -127,9 +127,8 @@ func (r *rows) Last(ctx context.Context, before time.Time) (last reel.Position, 
 		known.Store(nil)
 		return "", err
 	}
-	b, err := r.boundAt(last)
-	known.Store(&bound{values: b.values, before: true})
-	return last, err
+	known.Store(new(keyset.Before.On(last)))
+	return last, nil
 }
 
 func (r *rows) Back(ctx context.Context, until reel.Position, n int) (reel.Position, error) {

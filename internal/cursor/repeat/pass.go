@@ -2,6 +2,7 @@ package repeat
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"io"
@@ -29,12 +30,9 @@ func passName() reel.Position {
 	return reel.Position(strconv.Quote(time.Now().UTC().Format(time.RFC3339Nano)))
 }
 
-// newPass stores the result for a wanted range.
-func newPass(ctx context.Context, result Result, want reel.Range) (_ *pass, err error) {
-	p := &pass{name: want.Until, until: want.Until, began: time.Now()}
-	if p.name == "" {
-		p.name = passName()
-	}
+// newPass stores the result for a range that ends at until, or has no end.
+func newPass(ctx context.Context, result Result, until reel.Position) (_ *pass, err error) {
+	p := &pass{name: cmp.Or(until, passName()), until: until, began: time.Now()}
 	if p.file, err = os.CreateTemp("", "reel-pass-"); err != nil {
 		return nil, reel.Permanentf("repeat needs a temporary file: %w: set TMPDIR to a folder with room for the result", err)
 	}

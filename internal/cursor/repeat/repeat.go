@@ -90,14 +90,14 @@ func (s *source) begin(ctx context.Context, want []reel.Range, interval time.Dur
 	} else if len(want) != 1 || want[0].Partition != partition {
 		return reel.Permanentf("the source has the one partition %q, and was asked for %v", partition, want)
 	}
-	s.pass, err = newPass(ctx, s.result, want[0])
+	s.pass, err = newPass(ctx, s.result, want[0].Until)
 	return err
 }
 
 // Once gives visit the rows of one pass, numbered from 1. A row lasts until visit
 // returns. An error from visit comes back as it is.
 func Once(ctx context.Context, result Result, visit func(row []byte, number, total int64) error) error {
-	p, err := newPass(ctx, result, reel.Range{})
+	p, err := newPass(ctx, result, "")
 	if err != nil {
 		return err
 	}
