@@ -60,14 +60,20 @@ func asJSON(text []byte) (e event, _ error) {
 }
 
 // asText reads a row as psql and mysql print it, in UTC.
-func asText(line []byte) (e event, _ error) {
+func asText(line []byte) (event, error) {
 	fields := strings.Split(string(line), "\t")
 	if len(fields) != 8 {
-		return e, fmt.Errorf("a row has %d fields: %.200s", len(fields), line)
+		return event{}, fmt.Errorf("a row has %d fields: %.200s", len(fields), line)
 	}
+	fields[1] = strings.TrimSuffix(fields[1], "+00")
+	return fromFields(fields, time.DateTime)
+}
+
+// fromFields reads an event from the text of its eight columns.
+func fromFields(fields []string, timeLayout string) (e event, _ error) {
 	var failures [6]error
 	e.ID, failures[0] = strconv.ParseInt(fields[0], 10, 64)
-	e.At, failures[1] = time.Parse(time.DateTime, strings.TrimSuffix(fields[1], "+00"))
+	e.At, failures[1] = time.Parse(timeLayout, fields[1])
 	e.UserID, failures[2] = strconv.ParseInt(fields[2], 10, 64)
 	e.Amount, failures[3] = strconv.ParseFloat(fields[4], 64)
 	e.Ratio, failures[4] = strconv.ParseFloat(fields[5], 64)

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 var csvStore = store{name: "csv", title: "CSV", load: loadFile("csv", writeCSV), readBare: readFile(readCSV)}
@@ -44,12 +45,9 @@ func readFile(read func(io.Reader, func(event)) error) func(context.Context, []s
 }
 
 func writeJSONLines(out io.Writer, events iter.Seq[event]) error {
+	lines := jsontext.NewEncoder(out)
 	for e := range events {
-		line, err := json.Marshal(e)
-		if err == nil {
-			_, err = out.Write(append(line, '\n'))
-		}
-		if err != nil {
+		if err := json.MarshalEncode(lines, e); err != nil {
 			return err
 		}
 	}
@@ -85,14 +83,8 @@ func readCSV(in io.Reader, visit func(event)) error {
 		} else if err != nil {
 			return err
 		}
-		e := event{Kind: cells[3], OK: cells[6] == "1", Note: cells[7]}
-		var failures [5]error
-		e.ID, failures[0] = strconv.ParseInt(cells[0], 10, 64)
-		e.At, failures[1] = time.Parse(time.RFC3339Nano, cells[1])
-		e.UserID, failures[2] = strconv.ParseInt(cells[2], 10, 64)
-		e.Amount, failures[3] = strconv.ParseFloat(cells[4], 64)
-		e.Ratio, failures[4] = strconv.ParseFloat(cells[5], 64)
-		if err := errors.Join(failures[:]...); err != nil {
+		e, err := fromFields(cells, time.RFC3339Nano)
+		if err != nil {
 			return err
 		}
 		visit(e)
