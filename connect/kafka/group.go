@@ -42,16 +42,14 @@ func startGroupCommitter(client *kafkaconn.Client, group string, member *member)
 	// Closing does not cancel a commit in flight at once: it could still land,
 	// and after the last one.
 	ctx, cancel := context.WithCancel(context.Background())
-	closing, done := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(done)
-		g.run(ctx, closing)
-	}()
+	closing := make(chan struct{})
+	var running sync.WaitGroup
+	running.Go(func() { g.run(ctx, closing) })
 	g.close = sync.OnceFunc(func() {
 		defer cancel()
 		defer time.AfterFunc(lastChance, cancel).Stop()
 		close(closing)
-		<-done
+		running.Wait()
 	})
 	return g
 }

@@ -167,9 +167,7 @@ func fileArguments(args []string) []string {
 	return args
 }
 
-func completeFile(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	return []cobra.Completion{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt
-}
+var completeFile = cobra.FixedCompletions([]cobra.Completion{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt)
 
 // loadWhole loads all of a pipeline file, for a command that prints none of its records.
 func loadWhole(path string) (*pipefile.File, error) {

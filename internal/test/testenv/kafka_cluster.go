@@ -77,9 +77,7 @@ func (c *Cluster) Controller() (node int32) {
 	request.Topics = []kmsg.DescribeQuorumRequestTopic{{Topic: "__cluster_metadata", Partitions: make([]kmsg.DescribeQuorumRequestTopicPartition, 1)}}
 	for _, address := range c.addresses {
 		client, err := kgo.NewClient(kgo.SeedBrokers(address))
-		if err != nil {
-			c.t.Fatal(err)
-		}
+		must(c.t, "connect to Kafka", err)
 		answer, err := request.RequestWith(c.t.Context(), client.SeedBrokers()[0])
 		client.Close()
 		if err != nil || len(answer.Topics) == 0 {

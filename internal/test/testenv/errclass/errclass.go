@@ -2,10 +2,8 @@
 package errclass
 
 import (
-	"errors"
-	"reflect"
-
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/fault"
 )
 
 // The classes of errors: none, tried again for ever, tried again for a while, and not at all.
@@ -18,13 +16,12 @@ const (
 
 // Of returns the class of err.
 func Of(err error) string {
-	unknown := reflect.TypeOf(reel.Unknown(errors.New("a sample")))
 	switch {
 	case err == nil:
 		return None
 	case reel.IsPermanent(err):
 		return Permanent
-	case errors.As(err, reflect.New(unknown).Interface()):
+	case fault.IsUnknown(err):
 		return Unknown
 	}
 	return Outage
