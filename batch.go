@@ -45,8 +45,8 @@ type Batch struct {
 	Step    Step
 	Mark    Mark
 	Records []Record
-	// Columns describes the records' values, if they are rows of known types.
-	Columns []Column
+	// Unread describes the rows that [Batch.AddUnread] counts, if their types are known.
+	Unread *Schema
 
 	limits  Limits
 	bytes   int
@@ -93,12 +93,12 @@ func (b *Batch) Count() int64 { return int64(len(b.Records)) + b.unread }
 // Where only reading would tell their number, as with offsets, n is the most.
 func (b *Batch) AddUnread(n int64) { b.unread += n }
 
-// Size returns the bytes of the keys, values and headers that were added.
+// Size returns the bytes of the keys, values, old rows and headers that were added.
 func (b *Batch) Size() int { return b.bytes }
 
 // Add appends a copy of r, so the caller may reuse r's bytes at once.
 func (b *Batch) Add(r Record) {
-	r.Key, r.Value = b.keep(r.Key), b.keep(r.Value)
+	r.Key, r.Value, r.Before = b.keep(r.Key), b.keep(r.Value), b.keep(r.Before)
 	if len(r.Headers) > 0 {
 		first := len(b.headers)
 		for _, h := range r.Headers {
@@ -147,12 +147,7 @@ func (b *Batch) keep(data []byte) []byte {
 func (b *Batch) unfit() Rejects {
 	rejects := slices.Clone(b.rejects)
 	for i := range b.Records {
-		r := &b.Records[i]
-		size := len(r.Key) + len(r.Value)
-		for _, h := range r.Headers {
-			size += len(h.Key) + len(h.Value)
-		}
-		if size > limit.Record {
+		if size := b.Records[i].size(); size > limit.Record {
 			rejects = append(rejects, Reject{Index: i, Cause: fmt.Errorf(
 				"it has %d bytes, and the limit for a record is %s (make it smaller at the source)", size, limit.Size(limit.Record))})
 		}

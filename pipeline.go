@@ -170,7 +170,7 @@ func (s *session) describeSink(ctx context.Context) (err error) {
 	if describer, ok := s.Sink.(Describer); ok {
 		given := s.source
 		if s.Transform != nil {
-			given.Columns = nil
+			given.Schemas = nil
 		}
 		s.sink, err = askSink(s, func() (SinkInfo, error) { return describer.Describe(ctx, given) })
 	}

@@ -1,7 +1,10 @@
 package reel
 
 import (
+	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -16,6 +19,51 @@ type Record struct {
 	// Kafka offset, a row's cursor if that is one integer, or else NoOffset.
 	Partition string
 	Offset    int64
+	// Op says what happened to the row, if the record is a change.
+	Op Op
+	// Before is the old row of an update or a delete, where the source gives it whole.
+	Before []byte
+	// Schema names the row's table and types. It is nil if neither is known.
+	Schema *Schema
+}
+
+// Table returns the name of the record's table, or "".
+func (r *Record) Table() string {
+	if r.Schema == nil {
+		return ""
+	}
+	return r.Schema.Table
+}
+
+// An Op is what happened to a row. The zero Op is that of a plain record.
+type Op uint8
+
+// The operations. A changed key is a delete and an insert.
+const (
+	OpRead     Op = iota + 1 // a row as a snapshot found it
+	OpInsert                 // a new row
+	OpUpdate                 // Value is the whole row afterwards
+	OpDelete                 // it has a Key and no Value, so it is also a tombstone
+	OpTruncate               // every row of the table is gone; it has neither Key nor Value
+)
+
+var opNames = []string{"", "read", "insert", "update", "delete", "truncate"}
+
+// String returns the name that the operation has in record form, which is empty for the zero Op.
+func (op Op) String() string {
+	if int(op) >= len(opNames) {
+		return "op " + strconv.Itoa(int(op))
+	}
+	return opNames[op]
+}
+
+// ParseOp is the inverse of [Op.String].
+func ParseOp(name string) (Op, error) {
+	op := slices.Index(opNames, name)
+	if op < 0 {
+		return 0, fmt.Errorf("%.40q is no operation: use one of %s", strings.Clone(name), strings.Join(opNames[1:], ", "))
+	}
+	return Op(op), nil
 }
 
 // NoOffset is the Offset of a record whose position is not an integer.
@@ -25,6 +73,15 @@ const NoOffset = -1
 type Header struct {
 	Key   string
 	Value []byte
+}
+
+// size counts the bytes that the record holds.
+func (r *Record) size() int {
+	size := len(r.Key) + len(r.Value) + len(r.Before)
+	for _, h := range r.Headers {
+		size += len(h.Key) + len(h.Value)
+	}
+	return size
 }
 
 // origin names the record in a message, so that its owner can look it up.
@@ -39,35 +96,3 @@ func (r *Record) origin() string {
 	}
 	return name
 }
-
-// A Column describes one field of a source's rows, so that a sink can create a
-// table for them.
-type Column struct {
-	Name string
-	Type ColumnType
-	// Precision and Scale are the digits of a decimal; zero Precision is unbounded.
-	Precision, Scale int
-	// Key is the column's place in the record key, from 1; 0 if it is no part of it.
-	Key int
-	// Native is the type as the kind of server named by System ("postgres",
-	// "mysql", "sqlite") spells it. It is empty unless any other server of that
-	// kind would understand it.
-	System, Native string
-}
-
-// A ColumnType says how a column's values are written in JSON.
-type ColumnType string
-
-// The column types.
-const (
-	TypeInteger     ColumnType = "integer"     // a number that fits an int64
-	TypeDecimal     ColumnType = "decimal"     // exact digits, as a number or a string; unsigned 64-bit integers too
-	TypeFloat       ColumnType = "float"       // a number, "NaN", "Infinity" or "-Infinity"
-	TypeBoolean     ColumnType = "boolean"     // true or false
-	TypeText        ColumnType = "text"        // a string
-	TypeBytes       ColumnType = "bytes"       // base64
-	TypeDate        ColumnType = "date"        // "2021-01-01"
-	TypeTimestamp   ColumnType = "timestamp"   // "2021-01-01T09:30:00.123456"
-	TypeTimestampTZ ColumnType = "timestamptz" // "2021-01-01T09:30:00.123456Z"
-	TypeJSON        ColumnType = "json"        // any JSON value, arrays included
-)

@@ -26,7 +26,7 @@ func (f SinkFunc) Write(ctx context.Context, b *Batch) error { return f(ctx, b) 
 type Describer interface {
 	// Describe connects, checks what it can against the records it will get, and
 	// changes nothing. It is called before any other method. The source's
-	// Columns are nil if a transform stands between the two.
+	// Schemas are nil if a transform stands between the two.
 	Describe(ctx context.Context, source SourceInfo) (SinkInfo, error)
 }
 

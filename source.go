@@ -74,8 +74,8 @@ type SourceInfo struct {
 	// Unreachable counts records that no range will ever hold, such as rows with
 	// a NULL cursor.
 	Unreachable int64
-	// Columns describes the rows, if the source knows their types.
-	Columns []Column
+	// Schemas has one for each table whose types the source knows before it reads.
+	Schemas []*Schema
 	// Warnings are logged once, at the start of a run.
 	Warnings []string
 }

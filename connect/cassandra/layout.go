@@ -146,7 +146,8 @@ func (l *layout) confirm(ctx context.Context, err error) error {
 	return err
 }
 
-func (l *layout) describeColumns() (columns []reel.Column) {
+func (l *layout) schema() *reel.Schema {
+	var columns []reel.Column
 	keyed := !slices.ContainsFunc(l.key, func(i int) bool { return !slices.Contains(l.fields, i) })
 	for _, i := range l.fields {
 		c := reel.Column{Name: l.column(i).name, Type: columnType(l.types[i])}
@@ -155,5 +156,5 @@ func (l *layout) describeColumns() (columns []reel.Column) {
 		}
 		columns = append(columns, c)
 	}
-	return columns
+	return reel.Schema{Columns: columns}.Shared()
 }

@@ -78,9 +78,9 @@ func TestValues(t *testing.T) {
 	for i, record := range r.poll(0) {
 		must(t, json.Unmarshal(record.Value, &rows[i]))
 	}
-	expect(t, "the key's columns", r.info.Columns[:2], reel.Column{Name: "p", Type: reel.TypeInteger, Key: 1}, reel.Column{Name: "id", Type: reel.TypeInteger, Key: 2})
+	expect(t, "the key's columns", r.info.Schemas[0].Columns[:2], reel.Column{Name: "p", Type: reel.TypeInteger, Key: 1}, reel.Column{Name: "id", Type: reel.TypeInteger, Key: 2})
 	for i, c := range cases {
-		column := r.info.Columns[2+i]
+		column := r.info.Schemas[0].Columns[2+i]
 		if got, unset := string(rows[0][column.Name]), string(rows[1][column.Name]); got != c.json || unset != "null" || column.Type != c.kind {
 			t.Errorf("%s %s is the %s %s, and unset %s; want the %s %s", c.cql, c.literal, column.Type, got, unset, c.kind, c.json)
 		}

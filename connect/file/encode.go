@@ -32,9 +32,15 @@ func (e *encoder) prepare(b *reel.Batch) error {
 	if e.format != formatCSV {
 		return nil
 	}
-	names := make([]string, len(b.Columns))
-	for i, column := range b.Columns {
-		names[i] = column.Name
+	var names []string
+	known := b.Unread
+	if len(b.Records) > 0 {
+		known = b.Records[0].Schema
+	}
+	if known != nil {
+		for _, column := range known.Columns {
+			names = append(names, column.Name)
+		}
 	}
 	e.table.Reset(names...)
 	var rejects reel.Rejects

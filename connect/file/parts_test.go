@@ -23,7 +23,7 @@ func staged(t *testing.T, s *sink, step int64, parts ...string) string {
 
 func unread(step, replaces, rows int64) *reel.Batch {
 	b := batch(step, replaces)
-	b.Columns = []reel.Column{{Name: "id"}, {Name: "note"}}
+	b.Unread = &reel.Schema{Columns: reel.Columns{{Name: "id"}, {Name: "note"}}}
 	b.AddUnread(rows)
 	return b
 }

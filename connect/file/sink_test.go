@@ -248,7 +248,7 @@ func TestFormatChange(t *testing.T) {
 	}
 	must(t, before.Write(t.Context(), batch(1, 0, "1")))
 	b := batch(2, 1, `{"b":1}`, `{"c":[2],"a":-3}`)
-	b.Columns = []reel.Column{{Name: "a"}, {Name: "b"}}
+	b.Records[0].Schema = &reel.Schema{Columns: reel.Columns{{Name: "a"}, {Name: "b"}}}
 	must(t, after.Write(t.Context(), b))
 	expect(t, dir, "a,b,c\n,1,\n-3,,[2]\n")
 }

@@ -78,7 +78,7 @@ func describeFromCatalog(ctx context.Context, q sqldb.Querier, t *sqldb.Table) e
 			c.Identity = strings.Contains(extra, "auto_increment")
 			c.Generated = strings.Contains(extra, " generated")
 			if defaultValue.Valid && (!mariaDB || defaultValue.String != "NULL") {
-				c.HasDefault, c.Default = true, defaultValue.String
+				c.HasDefault, c.DefaultSQL = true, defaultValue.String
 			}
 			c.HasDefault = c.HasDefault || c.Identity || c.Generated
 			t.Columns = append(t.Columns, c)

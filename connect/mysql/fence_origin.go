@@ -29,8 +29,8 @@ func setters(ctx context.Context, s *sqlsource.Subject, b sqlsource.Base) (found
 	switch c := b.Column; {
 	case c.Identity:
 		found = append(found, sqlsource.Setter{OnInsert: true, Counter: server.QuoteTable(b.Table.TableName)})
-	case c.Default != "":
-		found = append(found, sqlsource.Setter{OnInsert: true, Expression: c.Default})
+	case c.DefaultSQL != "":
+		found = append(found, sqlsource.Setter{OnInsert: true, Expression: c.DefaultSQL})
 	}
 	var name, event, body string
 	err = s.Each(ctx, "SELECT column_name FROM information_schema.columns WHERE table_schema = ? AND table_name = ? AND LOWER(extra) LIKE '%on update%'",

@@ -11,19 +11,19 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/schema"
 	"github.com/reel/reel/internal/sql/sqldb"
-	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
 // Converter refuses what the server would change without a warning, even in strict mode.
-func (*sinkDialect) Converter(c *sqldb.Column) sqlsink.Converter {
-	standard := sqlsink.Standard(c.Column)
-	sizes, count := sqlsink.Sizes(c.Declared)
+func (*sinkDialect) Converter(c *sqldb.Column) schema.Converter {
+	standard := schema.Standard(c.Column)
+	sizes, count := schema.Sizes(c.Declared)
 	switch size := sizes[0]; c.Base {
 	case "char":
-		return sqlsink.Padded(size)
+		return schema.Padded(size)
 	case "varchar":
-		return sqlsink.Text(size)
+		return schema.Text(size)
 	case "tinytext", "text", "mediumtext":
 		return textConverter(map[string]int{"tinytext": 1<<8 - 1, "text": 1<<16 - 1, "mediumtext": 1<<24 - 1}[c.Base])
 	case "binary":
@@ -33,15 +33,15 @@ func (*sinkDialect) Converter(c *sqldb.Column) sqlsink.Converter {
 			return new(documentConverter).convert
 		}
 	case "time":
-		return sqlsink.Clock(false, size)
+		return schema.Clock(false, size)
 	case "datetime", "timestamp":
-		return sqlsink.Timestamp(size)
+		return schema.Timestamp(size)
 	case "year":
 		return yearConverter(size)
 	case "tinyint":
-		return sqlsink.WithBooleans(standard)
+		return schema.WithBooleans(standard)
 	case "bit":
-		return sqlsink.WithBooleans(convertBits)
+		return schema.WithBooleans(convertBits)
 	case "decimal", "bigint": // an unsigned one counts as a decimal
 		if c.Type == reel.TypeDecimal {
 			return finite(standard)
@@ -59,9 +59,9 @@ func (*sinkDialect) Converter(c *sqldb.Column) sqlsink.Converter {
 
 var errNotFinite = errors.New("MySQL has no such number")
 
-func finite(convert sqlsink.Converter) sqlsink.Converter {
+func finite(convert schema.Converter) schema.Converter {
 	return func(dst []byte, v *jsonrow.Value) ([]byte, error) {
-		if sqlsink.IsNonFinite(v.Text) {
+		if schema.IsNonFinite(v.Text) {
 			return nil, errNotFinite
 		}
 		return convert(dst, v)
@@ -70,14 +70,14 @@ func finite(convert sqlsink.Converter) sqlsink.Converter {
 
 // floatConverter sends a FLOAT as the DOUBLE of the same value. The server reads
 // and compares it as one, so it would round twice, and a delete would miss 0.1.
-func floatConverter(single bool) sqlsink.Converter {
+func floatConverter(single bool) schema.Converter {
 	if !single {
-		return sqlsink.Float(64)
+		return schema.Float(64)
 	}
-	convert := sqlsink.Float(32)
+	convert := schema.Float(32)
 	return func(dst []byte, v *jsonrow.Value) ([]byte, error) {
 		_, err := convert(dst, v)
-		if sqlsink.Fails(err) {
+		if schema.Fails(err) {
 			return nil, err
 		}
 		f, _ := strconv.ParseFloat(string(v.Text), 32)
@@ -86,11 +86,11 @@ func floatConverter(single bool) sqlsink.Converter {
 }
 
 // fixedFloatConverter serves a type such as FLOAT(7,2), which rounds to its places first.
-func fixedFloatConverter(single bool, places int) sqlsink.Converter {
-	convert, tooFine := floatConverter(single), sqlsink.TooFine(places)
+func fixedFloatConverter(single bool, places int) schema.Converter {
+	convert, tooFine := floatConverter(single), schema.TooFine(places)
 	return func(dst []byte, v *jsonrow.Value) ([]byte, error) {
 		text, err := convert(dst, v)
-		if needed, _ := sqlsink.Places(v.Text); err == nil && needed > places {
+		if needed, _ := schema.Places(v.Text); err == nil && needed > places {
 			err = tooFine
 		}
 		return text, err
@@ -99,7 +99,7 @@ func fixedFloatConverter(single bool, places int) sqlsink.Converter {
 
 // textConverter leaves the limit to the server, which knows the character set,
 // except where it would make room by cutting white space off the end.
-func textConverter(mostBytes int) sqlsink.Converter {
+func textConverter(mostBytes int) schema.Converter {
 	tooLong := fmt.Errorf("it has more than %d bytes", mostBytes)
 	return func(dst []byte, v *jsonrow.Value) ([]byte, error) {
 		if len(v.Text) > mostBytes && v.Text[len(v.Text)-1] <= ' ' {
@@ -109,7 +109,7 @@ func textConverter(mostBytes int) sqlsink.Converter {
 	}
 }
 
-func binaryConverter(standard sqlsink.Converter, size int) sqlsink.Converter {
+func binaryConverter(standard schema.Converter, size int) schema.Converter {
 	tooShort := fmt.Errorf("it has fewer than %d bytes, and would be filled up with zeros: use VARBINARY", size)
 	return func(dst []byte, v *jsonrow.Value) ([]byte, error) {
 		text, err := standard(dst, v)
@@ -121,11 +121,11 @@ func binaryConverter(standard sqlsink.Converter, size int) sqlsink.Converter {
 }
 
 // yearConverter keeps the server from making 2021 of 21, and 2000 of the text 0.
-func yearConverter(digits int) sqlsink.Converter {
+func yearConverter(digits int) schema.Converter {
 	if digits == 2 {
-		return sqlsink.Between(0, 99)
+		return schema.Between(0, 99)
 	}
-	year, zero := sqlsink.Between(1901, 2155), sqlsink.Between(0, 0)
+	year, zero := schema.Between(1901, 2155), schema.Between(0, 0)
 	return func(dst []byte, v *jsonrow.Value) ([]byte, error) {
 		text, err := year(dst, v)
 		if err != nil {
@@ -158,7 +158,7 @@ var (
 
 // memberConverter takes only what is spelled as in the list. The server would
 // take a number for a place in it, and ignore case, accents and spaces at the end.
-func memberConverter(declared string, several bool) sqlsink.Converter {
+func memberConverter(declared string, several bool) schema.Converter {
 	members := map[string]bool{}
 	for _, match := range quotedMember.FindAllStringSubmatch(declared, -1) {
 		members[unescapeMember.Replace(match[1])] = true

@@ -22,7 +22,7 @@ func (*sinkDialect) Counters(ctx context.Context, conn *sql.Conn, t *sqlsink.Tar
 		if column.Identity {
 			counters = append(counters, sqlsink.Counter{Column: column})
 		}
-		match := sequenceDefault.FindStringSubmatch(column.Default)
+		match := sequenceDefault.FindStringSubmatch(column.DefaultSQL)
 		if match == nil {
 			continue
 		}

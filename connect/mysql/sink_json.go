@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/reel/reel/internal/format/jsonrow"
-	"github.com/reel/reel/internal/sql/sqlsink"
+	"github.com/reel/reel/internal/schema"
 )
 
 // A documentConverter converts for MySQL's JSON type, which keeps a number as a
@@ -36,15 +36,15 @@ func (d *documentConverter) convert(dst []byte, v *jsonrow.Value) (_ []byte, rou
 		case errors.Is(err, io.EOF):
 			return append(dst, v.Raw...), rounding
 		case err != nil:
-			return nil, sqlsink.ErrRepeatedName // the only flaw that a record's parser lets by
+			return nil, schema.ErrRepeatedName // the only flaw that a record's parser lets by
 		case number != nil && rounding == nil && !keptInDocument(number):
-			rounding = sqlsink.Rounding(fmt.Sprintf("the number %.40s fits neither 64 bits nor a float", []byte(number)))
+			rounding = schema.Rounding(fmt.Sprintf("the number %.40s fits neither 64 bits nor a float", []byte(number)))
 		}
 	}
 }
 
 func keptInDocument(number []byte) bool {
-	if sqlsink.FitsInt64(number) || sqlsink.SpellsFloat(number) {
+	if schema.FitsInt64(number) || schema.SpellsFloat(number) {
 		return true
 	}
 	_, err := strconv.ParseUint(string(number), 10, 64)

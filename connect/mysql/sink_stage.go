@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/schema"
 	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlsink"
 )
@@ -36,7 +37,7 @@ func (*sinkDialect) Unstage(ctx context.Context, conn *sql.Conn, t *sqlsink.Targ
 	case c.Type == reel.TypeInteger, c.Type == reel.TypeDecimal:
 		to = fmt.Sprintf("DECIMAL(65,%d)", c.Scale)
 	case c.Type == reel.TypeTimestamp, c.Type == reel.TypeTimestampTZ:
-		sizes, _ := sqlsink.Sizes(c.Declared)
+		sizes, _ := schema.Sizes(c.Declared)
 		to = fmt.Sprintf("DATETIME(%d)", sizes[0])
 	default:
 		var charset, collation sql.NullString

@@ -112,7 +112,7 @@ func describeColumns(ctx context.Context, q sqldb.Querier, attributes string, ar
 		identity string
 	)
 	return sqldb.Each(ctx, q, fmt.Sprintf(catalogColumns, attributes), args, []any{&read.Name, &read.Declared, &read.Base, &typmod, &read.Element,
-		&read.Native, &read.Nullable, &read.Default, &read.Generated, &identity}, func() {
+		&read.Native, &read.Nullable, &read.DefaultSQL, &read.Generated, &identity}, func() {
 		c := read
 		c.System, c.Type = "postgres", catalogType(c.Base)
 		if c.Element != "" {
@@ -124,9 +124,9 @@ func describeColumns(ctx context.Context, q sqldb.Querier, attributes string, ar
 				c.Precision, c.Scale = precision, scale
 			}
 		}
-		c.Identity = identity != "" || strings.HasPrefix(c.Default, "nextval(")
+		c.Identity = identity != "" || strings.HasPrefix(c.DefaultSQL, "nextval(")
 		c.IdentityAlways = identity == "a"
-		c.HasDefault = c.Default != "" || c.Identity
+		c.HasDefault = c.DefaultSQL != "" || c.Identity
 		t.Columns = append(t.Columns, c)
 	})
 }

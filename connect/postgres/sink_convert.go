@@ -15,18 +15,18 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/schema"
 	"github.com/reel/reel/internal/sql/sqldb"
-	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
 var errHoldsNUL = errors.New("PostgreSQL cannot store the character NUL")
 
 // Converter refuses what the server would change without an error.
-func (d *sinkDialect) Converter(c *sqldb.Column) sqlsink.Converter {
+func (d *sinkDialect) Converter(c *sqldb.Column) schema.Converter {
 	convert := d.types.of(c).converter()
 	return func(dst []byte, v *jsonrow.Value) ([]byte, error) {
 		text, err := convert(dst, v)
-		if !sqlsink.Fails(err) && bytes.IndexByte(text[len(dst):], 0) >= 0 {
+		if !schema.Fails(err) && bytes.IndexByte(text[len(dst):], 0) >= 0 {
 			return nil, errHoldsNUL
 		}
 		return text, err
@@ -35,34 +35,34 @@ func (d *sinkDialect) Converter(c *sqldb.Column) sqlsink.Converter {
 
 const microsecondPlaces = 6
 
-func (t *valueType) converter() sqlsink.Converter {
+func (t *valueType) converter() schema.Converter {
 	switch t = t.beneath(); t.kind {
 	case arrayKind:
 		return newArrayConverter(t).convert
 	case rangeKind, multirangeKind, compositeKind:
 		return newLiteralConverter(t).convert
 	}
-	standard := sqlsink.Standard(reel.Column{Type: catalogType(t.base)})
-	sizes, count := sqlsink.Sizes(t.declared)
+	standard := schema.Standard(reel.Column{Type: catalogType(t.base)})
+	sizes, count := schema.Sizes(t.declared)
 	size, places := sizes[0], sizes[0]
 	if count == 0 {
 		places = microsecondPlaces
 	}
 	switch t.base {
 	case "numeric":
-		return sqlsink.Decimal(size, sizes[1])
+		return schema.Decimal(size, sizes[1])
 	case "float4":
-		return sqlsink.Float(32)
+		return schema.Float(32)
 	case "money":
 		return moneyConverter(t.zero)
 	case "oid", "xid", "cid":
-		return sqlsink.Between(0, math.MaxUint32)
+		return schema.Between(0, math.MaxUint32)
 	case "xid8":
-		return sqlsink.Between(0, math.MaxUint64)
+		return schema.Between(0, math.MaxUint64)
 	case "varchar":
-		return sqlsink.Text(size)
+		return schema.Text(size)
 	case "bpchar":
-		return sqlsink.Padded(size)
+		return schema.Padded(size)
 	case "name":
 		return convertName
 	case "char":
@@ -78,22 +78,22 @@ func (t *valueType) converter() sqlsink.Converter {
 	case "jsonb":
 		return convertDocument
 	case "time", "timetz":
-		return sqlsink.Clock(t.base == "timetz", places)
+		return schema.Clock(t.base == "timetz", places)
 	case "date":
 		return withFarTimes(standard, false)
 	case "timestamp", "timestamptz":
-		return withFarTimes(sqlsink.Timestamp(places), t.base == "timestamptz")
+		return withFarTimes(schema.Timestamp(places), t.base == "timestamptz")
 	case "interval":
 		return intervalConverter(t.declared, places)
 	case "bit", "varbit":
-		return sqlsink.WithBooleans(bitsConverter(size, t.base == "bit"))
+		return schema.WithBooleans(bitsConverter(size, t.base == "bit"))
 	case "point", "line", "lseg", "box", "path", "polygon", "circle":
 		return shapeConverter()
 	}
 	return standard
 }
 
-func matching(pattern, otherwise string) sqlsink.Converter {
+func matching(pattern, otherwise string) schema.Converter {
 	form, mismatch := regexp.MustCompile(pattern), errors.New(otherwise)
 	return func(dst []byte, v *jsonrow.Value) ([]byte, error) {
 		if !form.Match(v.Text) {
@@ -130,7 +130,7 @@ func convertLexemes(dst []byte, v *jsonrow.Value) ([]byte, error) {
 func convertDocument(dst []byte, v *jsonrow.Value) ([]byte, error) {
 	// The record's parser has checked all else.
 	if (v.Kind == jsonrow.Object || v.Kind == jsonrow.Array) && !jsontext.Value(v.Raw).IsValid() {
-		return nil, sqlsink.ErrRepeatedName
+		return nil, schema.ErrRepeatedName
 	}
 	return append(dst, v.Raw...), nil
 }
@@ -141,12 +141,12 @@ var farTime = regexp.MustCompile(`^(?:\d{5,}(-.*?)(?: BC)?|\d{4}(-.*) BC)$`)
 
 // withFarTimes checks a far time as if it were of a near year. Only a zoned
 // column would not drop its offset.
-func withFarTimes(convert sqlsink.Converter, zoned bool) sqlsink.Converter {
+func withFarTimes(convert schema.Converter, zoned bool) schema.Converter {
 	const leapYear = "2000"
 	offset := regexp.MustCompile(`:.*[-+][0:]*[1-9]`)
 	return func(dst []byte, v *jsonrow.Value) ([]byte, error) {
 		text, err := convert(dst, v)
-		if !sqlsink.Fails(err) {
+		if !schema.Fails(err) {
 			return text, err
 		}
 		if string(bytes.TrimPrefix(v.Text, []byte("-"))) == "infinity" {
@@ -156,7 +156,7 @@ func withFarTimes(convert sqlsink.Converter, zoned bool) sqlsink.Converter {
 		if far == nil || !zoned && offset.Match(v.Text) {
 			return nil, err
 		}
-		if _, err = convert(dst, &jsonrow.Value{Text: slices.Concat([]byte(leapYear), far[1], far[2])}); sqlsink.Fails(err) {
+		if _, err = convert(dst, &jsonrow.Value{Text: slices.Concat([]byte(leapYear), far[1], far[2])}); schema.Fails(err) {
 			return nil, err
 		}
 		return append(dst, v.Text...), err
@@ -164,7 +164,7 @@ func withFarTimes(convert sqlsink.Converter, zoned bool) sqlsink.Converter {
 }
 
 // bitsConverter also takes a number, which is how MySQL's bits come.
-func bitsConverter(size int, fixed bool) sqlsink.Converter {
+func bitsConverter(size int, fixed bool) schema.Converter {
 	return func(dst []byte, v *jsonrow.Value) ([]byte, error) {
 		if v.Kind != jsonrow.Number {
 			return append(dst, v.Text...), nil
@@ -183,11 +183,11 @@ func bitsConverter(size int, fixed bool) sqlsink.Converter {
 var coordinate = regexp.MustCompile(`\d+(?:\.\d+)?(?:[eE][-+]?\d+)?`)
 
 // shapeConverter checks that the numbers of a geometric value are floats.
-func shapeConverter() sqlsink.Converter {
-	float := sqlsink.Float(64)
+func shapeConverter() schema.Converter {
+	float := schema.Float(64)
 	return func(dst []byte, v *jsonrow.Value) (_ []byte, flaw error) {
 		for _, number := range coordinate.FindAll(v.Text, -1) {
-			if _, err := float(dst, &jsonrow.Value{Text: number}); sqlsink.Fails(err) {
+			if _, err := float(dst, &jsonrow.Value{Text: number}); schema.Fails(err) {
 				return nil, err
 			} else if err != nil {
 				flaw = err
@@ -200,17 +200,17 @@ func shapeConverter() sqlsink.Converter {
 // moneyConverter takes a number, or money as the server writes it, of which zero
 // is an example. The server skips all that its locale has between thousands, so it
 // would make 15 of 1,5 in one locale and of 1.5 in another, and 0 of no digits.
-func moneyConverter(zero string) sqlsink.Converter {
+func moneyConverter(zero string) schema.Converter {
 	point, places := ".", 0
 	if parts := regexp.MustCompile(`0(\D+)(0+)`).FindStringSubmatch(zero); parts != nil {
 		point, places = parts[1], len(parts[2])
 	}
 	const mostDigits = 19
-	number := sqlsink.Decimal(mostDigits, places)
+	number := schema.Decimal(mostDigits, places)
 	written := regexp.MustCompile(fmt.Sprintf(`^[^\d.,]*(\d+|\d{1,3}(?:[^\d%[1]s]\d{2,3})*[^\d%[1]s]\d{3})(?:%[1]s(\d+))?(?:[^\d.,]\D*)?$`, regexp.QuoteMeta(point)))
-	tooFine, notMoney := sqlsink.TooFine(places), fmt.Errorf("it is neither a number nor written like %s", zero)
+	tooFine, notMoney := schema.TooFine(places), fmt.Errorf("it is neither a number nor written like %s", zero)
 	return func(dst []byte, v *jsonrow.Value) ([]byte, error) {
-		if _, ok := sqlsink.Places(v.Text); ok {
+		if _, ok := schema.Places(v.Text); ok {
 			text, err := number(nil, v)
 			return append(dst, strings.Replace(string(text), ".", point, 1)...), err
 		}

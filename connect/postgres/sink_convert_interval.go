@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/reel/reel/internal/format/jsonrow"
-	"github.com/reel/reel/internal/sql/sqlsink"
+	"github.com/reel/reel/internal/schema"
 )
 
 // An interval has the server's three parts, without their limits.
@@ -49,14 +49,14 @@ var errNotInterval = errors.New("it is not an interval like 1 year 2 months 3 da
 
 // intervalConverter reads an interval itself where the server could drop a part
 // of it: a fraction, or what is finer than the last field of a type like interval day.
-func intervalConverter(declared string, places int) sqlsink.Converter {
+func intervalConverter(declared string, places int) schema.Converter {
 	fields, _, _ := strings.Cut(declared, "(")
 	words := strings.Fields(fields)
 	last := findUnit(words[len(words)-1])
 	if last < 0 {
 		last = secondUnit
 	}
-	tooFine, dropped := sqlsink.TooFine(places), fmt.Errorf("the column drops what is less than a whole %s", intervalUnits[last].names[0])
+	tooFine, dropped := schema.TooFine(places), fmt.Errorf("the column drops what is less than a whole %s", intervalUnits[last].names[0])
 	return func(dst []byte, v *jsonrow.Value) ([]byte, error) {
 		if last == secondUnit && !subsecond.Match(v.Text) || bytes.HasSuffix(v.Text, []byte("infinity")) {
 			return append(dst, v.Text...), nil

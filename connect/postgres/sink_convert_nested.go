@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/schema"
 	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
@@ -19,7 +20,7 @@ func appendQuoted(dst, text []byte) []byte {
 
 // An arrayConverter turns a JSON array into PostgreSQL's text for an array.
 type arrayConverter struct {
-	element   sqlsink.Converter
+	element   schema.Converter
 	literal   *literalConverter
 	flat      bool // an inner array is an element, not a dimension
 	delimiter string
@@ -82,7 +83,7 @@ func (a *arrayConverter) appendDimension(dst, array []byte, depth int) (_ []byte
 			a.text, err = a.element(a.text[:0], v)
 			dst = appendQuoted(dst, a.text)
 		}
-		if sqlsink.Fails(err) {
+		if schema.Fails(err) {
 			return nil, err
 		}
 		rounding = cmp.Or(rounding, err)
@@ -96,7 +97,7 @@ func (a *arrayConverter) appendDimension(dst, array []byte, depth int) (_ []byte
 type literalConverter struct {
 	kind       string
 	marks      string // what stands between the values
-	parts      []sqlsink.Converter
+	parts      []schema.Converter
 	part, text []byte
 }
 
@@ -108,7 +109,7 @@ func newLiteralConverter(t *valueType) *literalConverter {
 	for _, part := range t.parts {
 		switch part.beneath().base {
 		case "bool", "bytea", "json", "jsonb": // whose text there is not their JSON form
-			l.parts = append(l.parts, sqlsink.Text(0))
+			l.parts = append(l.parts, schema.Text(0))
 		default:
 			l.parts = append(l.parts, part.converter())
 		}
@@ -144,7 +145,7 @@ func (l *literalConverter) convert(dst []byte, v *jsonrow.Value) (_ []byte, roun
 			continue
 		}
 		var err error
-		if l.text, err = l.parts[field](l.text[:0], &jsonrow.Value{Kind: jsonrow.String, Raw: l.part, Text: l.part}); sqlsink.Fails(err) {
+		if l.text, err = l.parts[field](l.text[:0], &jsonrow.Value{Kind: jsonrow.String, Raw: l.part, Text: l.part}); schema.Fails(err) {
 			return nil, err
 		}
 		dst, rounding = appendQuoted(dst, l.text), cmp.Or(rounding, err)

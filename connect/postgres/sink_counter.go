@@ -38,7 +38,7 @@ type sequenceRights struct{ selects, uses, updates, cached bool }
 
 func (d *sinkDialect) Counters(ctx context.Context, conn *sql.Conn, t *sqlsink.Target) (counters []sqlsink.Counter, _ error) {
 	for _, column := range t.Stored() {
-		if !column.Identity || !plainDefault.MatchString(column.Default) {
+		if !column.Identity || !plainDefault.MatchString(column.DefaultSQL) {
 			continue
 		}
 		c := sqlsink.Counter{Column: column}

@@ -22,7 +22,7 @@ type recorder struct {
 }
 
 func (l *layout) newRecorder() *recorder {
-	r := &recorder{layout: l, record: reel.Record{Partition: partitionName, Offset: reel.NoOffset}, readAt: time.Now().UTC(), keyText: []byte{}}
+	r := &recorder{layout: l, record: reel.Record{Partition: partitionName, Offset: reel.NoOffset, Schema: l.schema()}, readAt: time.Now().UTC(), keyText: []byte{}}
 	r.times, _ = input.NewTimes("", l.zone(), r.readAt) // only a format can be wrong
 	r.times.Separately()
 	return r
@@ -30,6 +30,8 @@ func (l *layout) newRecorder() *recorder {
 
 // zone is that of times that have none.
 func (q *query) zone() *time.Location { return cmp.Or(q.options.Timezone, time.UTC) }
+
+func (l *layout) schema() *reel.Schema { return reel.Schema{Columns: l.columns}.Shared() }
 
 // make fills r.record from a row that has the layout's columns.
 func (r *recorder) make(row *sparkconn.Row) (err error) {

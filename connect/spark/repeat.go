@@ -22,12 +22,12 @@ func (w wholeResult) Describe(ctx context.Context) (reel.SourceInfo, error) {
 	if err != nil {
 		return reel.SourceInfo{}, err
 	}
-	return reel.SourceInfo{Identity: "Spark query repeated", Columns: l.columns, Guarantee: "each pass gives the whole result of one run of the query"}, nil
+	return reel.SourceInfo{Identity: "Spark query repeated", Schemas: []*reel.Schema{l.schema()}, Guarantee: "each pass gives the whole result of one run of the query"}, nil
 }
 
 func (wholeResult) Partition(context.Context) (string, error) { return partitionName, nil }
 
-func (w wholeResult) Each(ctx context.Context, keep func(*reel.Record) error) ([]reel.Column, error) {
+func (w wholeResult) Each(ctx context.Context, keep func(*reel.Record) error) (*reel.Schema, error) {
 	l, err := w.describe(ctx)
 	if err == nil {
 		err = w.refresh(ctx)
@@ -44,5 +44,5 @@ func (w wholeResult) Each(ctx context.Context, keep func(*reel.Record) error) ([
 		}
 		return keep(&r.record)
 	})
-	return l.columns, w.blame(err, w.enclosed())
+	return r.record.Schema, w.blame(err, w.enclosed())
 }

@@ -64,7 +64,7 @@ func (s *cursorSource) Open(ctx context.Context) (*keyset.Contents, error) {
 	return &keyset.Contents{
 		Info: reel.SourceInfo{
 			Identity: identity, Start: map[string]reel.Position{partitionName: start},
-			Columns: r.columns, Unreachable: *s.unreachable.Load(), RangesOnly: true,
+			Schemas: []*reel.Schema{r.schema()}, Unreachable: *s.unreachable.Load(), RangesOnly: true,
 		},
 		Partitions: map[string]keyset.Partition{partitionName: r}, Selection: r.options.Query,
 		Late: "Spark cannot tell which files and transactions are under way, " +

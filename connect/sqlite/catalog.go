@@ -39,7 +39,7 @@ func describeFromCatalog(ctx context.Context, q sqldb.Querier, t *sqldb.Table) e
 			if setCatalogType(&c); strict && c.Base == "any" {
 				c.Base, c.Native = "", "" // only there does ANY leave values alone, as no type does
 			}
-			c.HasDefault, c.Default = defaultValue.Valid || c.Generated, defaultValue.String
+			c.HasDefault, c.DefaultSQL = defaultValue.Valid || c.Generated, defaultValue.String
 			key[place] = c.Name
 			t.Columns = append(t.Columns, c)
 		})

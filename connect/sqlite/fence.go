@@ -42,8 +42,8 @@ func setters(ctx context.Context, s *sqlsource.Subject, b sqlsource.Base) (found
 	switch c := b.Column; {
 	case c.Identity:
 		add(sqlsource.Setter{OnInsert: true, Counter: b.Table.Name})
-	case c.Default != "":
-		add(sqlsource.Setter{OnInsert: true, Expression: c.Default})
+	case c.DefaultSQL != "":
+		add(sqlsource.Setter{OnInsert: true, Expression: c.DefaultSQL})
 	}
 	var name, text string
 	err = s.Each(ctx, "SELECT name, sql FROM sqlite_schema WHERE type = 'trigger' AND tbl_name = ? COLLATE NOCASE ORDER BY name",

@@ -11,8 +11,8 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/schema"
 	"github.com/reel/reel/internal/sql/sqldb"
-	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
 // An affinity is what SQLite makes of a number, or of text that looks like one.
@@ -46,33 +46,33 @@ func baseHas(c *sqldb.Column, words ...string) bool {
 
 func takesAnyType(c *sqldb.Column) bool { return c.Base == "" || c.Base == "any" }
 
-var anyInteger = sqlsink.Between(math.MinInt64, math.MaxInt64)
+var anyInteger = schema.Between(math.MinInt64, math.MaxInt64)
 
 // Converter does the checks that SQLite, which stores anything anywhere, leaves
 // out. Declared lengths and scales are not limits there, nor here.
-func (sinkDialect) Converter(c *sqldb.Column) sqlsink.Converter {
-	convert, affinity := sqlsink.Standard(reel.Column{Type: c.Type}), affinityOf(c)
+func (sinkDialect) Converter(c *sqldb.Column) schema.Converter {
+	convert, affinity := schema.Standard(reel.Column{Type: c.Type}), affinityOf(c)
 	switch {
 	case takesAnyType(c):
-		convert = sqlsink.WithBooleans(sqlsink.Text(0))
+		convert = schema.WithBooleans(schema.Text(0))
 	case c.Type == reel.TypeInteger:
-		return sqlsink.WithBooleans(anyInteger)
+		return schema.WithBooleans(anyInteger)
 	case c.Type == reel.TypeBoolean, c.Type == reel.TypeBytes:
 		return convert
 	case c.Type == reel.TypeFloat && affinity == makesText:
-		return sqlsink.Decimal(0, 0)
+		return schema.Decimal(0, 0)
 	case c.Type == reel.TypeFloat:
 		return convert
 	case c.Type == reel.TypeDecimal:
-		convert = sqlsink.WithBooleans(convert)
+		convert = schema.WithBooleans(convert)
 	case c.Type == reel.TypeDate, c.Type == reel.TypeTimestamp, c.Type == reel.TypeTimestampTZ:
-		return timeConverter(convert, numberGuard(sqlsink.Text(0), affinity, false))
+		return timeConverter(convert, numberGuard(schema.Text(0), affinity, false))
 	}
 	return numberGuard(convert, affinity, c.Type == reel.TypeDecimal || baseHas(c, "money", "number"))
 }
 
-func timeConverter(standard, number sqlsink.Converter) sqlsink.Converter {
-	withTime := sqlsink.Standard(reel.Column{Type: reel.TypeTimestamp})
+func timeConverter(standard, number schema.Converter) schema.Converter {
+	withTime := schema.Standard(reel.Column{Type: reel.TypeTimestamp})
 	return func(dst []byte, v *jsonrow.Value) ([]byte, error) {
 		if v.Kind == jsonrow.Number { // Unix time or a Julian day
 			return number(dst, v)
@@ -88,26 +88,26 @@ var (
 	numeral = regexp.MustCompile(`^[\s\v]*[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?[\s\v]*(?:\x00|$)`)
 
 	errBecomesNumber       = errors.New("SQLite would make a number of it: declare the column as TEXT")
-	errTooFine       error = sqlsink.Rounding("it fits neither 64 bits nor a float (a column declared DECIMAL TEXT keeps all digits)")
+	errTooFine       error = schema.Rounding("it fits neither 64 bits nor a float (a column declared DECIMAL TEXT keeps all digits)")
 )
 
 // numberGuard serves a column that makes a number of all that looks like one. A
 // number must keep its value there. A string must read back as it was, unless the
 // column is meant for numbers.
-func numberGuard(convert sqlsink.Converter, affinity affinity, forNumbers bool) sqlsink.Converter {
+func numberGuard(convert schema.Converter, affinity affinity, forNumbers bool) schema.Converter {
 	if affinity == keepsAll || affinity == makesText {
 		return convert
 	}
-	float := sqlsink.Float(64)
+	float := schema.Float(64)
 	return func(dst []byte, v *jsonrow.Value) ([]byte, error) {
 		text, err := convert(dst, v)
 		if err != nil {
 			return text, err
 		}
 		made := text[len(dst):]
-		places, isNumber := sqlsink.Places(made)
+		places, isNumber := schema.Places(made)
 		switch {
-		case affinity == makesNumbers && sqlsink.FitsInt64(made) && (made[0] > '0' || len(made) == 1):
+		case affinity == makesNumbers && schema.FitsInt64(made) && (made[0] > '0' || len(made) == 1):
 			return text, nil
 		case !isNumber && !isNumeral(made):
 			return text, nil
@@ -119,10 +119,10 @@ func numberGuard(convert sqlsink.Converter, affinity affinity, forNumbers bool) 
 				return append(dst, whole...), nil
 			}
 		}
-		if sqlsink.FitsFloat(made) {
+		if schema.FitsFloat(made) {
 			return text, nil
 		}
-		if _, err := float(nil, v); sqlsink.Fails(err) {
+		if _, err := float(nil, v); schema.Fails(err) {
 			return nil, err
 		}
 		return text, errTooFine

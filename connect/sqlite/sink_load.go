@@ -14,6 +14,7 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/schema"
 	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlsink"
 )
@@ -151,10 +152,10 @@ func boundValue(c *sqlsink.Column, affinity affinity, cell *sqlsink.Cell) any {
 	case c.Type == reel.TypeFloat, c.Type == reel.TypeDecimal:
 		numeric = affinity != makesText && string(cell.Text) != "NaN" // as a float it would become NULL
 	case affinity == makesNumbers, affinity == makesFloats:
-		_, numeric = sqlsink.Places(cell.Text) // SQLite itself may miss the nearest float
+		_, numeric = schema.Places(cell.Text) // SQLite itself may miss the nearest float
 	case takesAnyType(c.Column):
 		numeric = cell.Kind == jsonrow.True || cell.Kind == jsonrow.False ||
-			cell.Kind == jsonrow.Number && (sqlsink.FitsInt64(cell.Text) || sqlsink.FitsFloat(cell.Text))
+			cell.Kind == jsonrow.Number && (schema.FitsInt64(cell.Text) || schema.FitsFloat(cell.Text))
 	}
 	switch {
 	case cell.Kind == jsonrow.Null:
@@ -164,7 +165,7 @@ func boundValue(c *sqlsink.Column, affinity affinity, cell *sqlsink.Cell) any {
 		return decoded
 	case !numeric:
 		return string(cell.Text)
-	case c.Type != reel.TypeFloat && sqlsink.FitsInt64(cell.Text):
+	case c.Type != reel.TypeFloat && schema.FitsInt64(cell.Text):
 		n, _ := strconv.ParseInt(string(cell.Text), 10, 64)
 		return n
 	}

@@ -29,7 +29,7 @@ const (
 	StepGrowth = 512 << 20
 	// PerOutput is what each output of a transform counts besides its bytes: about
 	// the memory of an empty record. So the bounds cover the outputs' number too.
-	PerOutput = 128
+	PerOutput = 160
 	// JQMemory bounds the values that a jq program holds for one record.
 	JQMemory = 512 << 20
 
@@ -46,6 +46,8 @@ const (
 	// Fields bounds a row's fields or columns, and a Kafka record's headers. It is
 	// the width of a spreadsheet.
 	Fields = 16_384
+	// Tables bounds the tables, topics or folders that one pipeline's records are routed to.
+	Tables = 4096
 	// Elements bounds a JSON array that is taken apart for an array column.
 	Elements = 2_000_000
 	// PipelineTokens bounds a pipeline file's YAML tokens, and so its nesting, on

@@ -1,6 +1,7 @@
-// Package schema gives each type of value its one form in JSON, whichever store it
-// comes from. docs/reference/values.md describes the forms. The encoders append to a
-// buffer and allocate nothing else.
+// Package schema knows the types of columns. Its encoders give each type of value its
+// one form in JSON, whichever store it comes from, and its converters take that form
+// back or say why a column cannot hold it. Both append to a buffer and allocate
+// nothing else. docs/reference/values.md describes the forms.
 package schema
 
 import (

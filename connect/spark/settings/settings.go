@@ -86,7 +86,7 @@ func (s *source) Draft(ctx context.Context, d *connector.Draft, url string) erro
 		return err
 	}
 	var table sqldb.Table
-	for _, c := range info.Columns {
+	for _, c := range info.Schemas[0].Columns {
 		table.Columns = append(table.Columns, sqldb.Column{Column: c})
 	}
 	name := strings.TrimRight(d.Table, "`/")

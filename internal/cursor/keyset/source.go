@@ -195,7 +195,6 @@ func (s *source) Read(ctx context.Context, want []reel.Range, b *reel.Batch) (go
 			got = append(got, r)
 		}
 	}
-	b.Columns = contents.Info.Columns
 	return got, nil
 }
 

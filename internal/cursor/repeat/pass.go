@@ -20,7 +20,7 @@ import (
 type pass struct {
 	name, until reel.Position
 	began       time.Time
-	columns     []reel.Column
+	schema      *reel.Schema
 	file        *os.File
 	reader      *bufio.Reader
 	rows, read  int64
@@ -39,7 +39,7 @@ func newPass(ctx context.Context, result Result, until reel.Position) (_ *pass, 
 	_ = os.Remove(p.file.Name()) // where an open file can go, no crash leaves it behind
 	file := bufio.NewWriterSize(p.file, 64<<10)
 	var stored []byte
-	p.columns, err = result.Each(ctx, func(r *reel.Record) error {
+	p.schema, err = result.Each(ctx, func(r *reel.Record) error {
 		p.rows++
 		stored = appendStored(stored[:0], r)
 		_, err := file.Write(stored)
@@ -107,7 +107,7 @@ func (p *pass) fill(partition string, skip int64, b *reel.Batch) (err error) {
 		}
 		p.reader, p.read = bufio.NewReaderSize(p.file, 64<<10), 0
 	}
-	record := reel.Record{Partition: partition, Offset: reel.NoOffset}
+	record := reel.Record{Partition: partition, Offset: reel.NoOffset, Schema: p.schema}
 	var room []byte
 	for ; p.read < p.rows && (p.read <= skip || !b.Full()); p.read++ {
 		if room, err = readStored(p.reader, room, &record); err != nil {

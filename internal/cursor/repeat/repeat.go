@@ -13,12 +13,12 @@ import (
 
 // A Result is rows that can be asked for any number of times.
 type Result interface {
-	// Describe asks the server afresh for the Identity, Columns and Guarantee.
+	// Describe asks the server afresh for the Identity, Schemas and Guarantee.
 	Describe(ctx context.Context) (reel.SourceInfo, error)
 	// Partition names the source's one partition.
 	Partition(ctx context.Context) (string, error)
 	// Each gives keep all rows as they are now. keep holds on to nothing of a record.
-	Each(ctx context.Context, keep func(*reel.Record) error) ([]reel.Column, error)
+	Each(ctx context.Context, keep func(*reel.Record) error) (*reel.Schema, error)
 }
 
 // In a source, the position after a pass is a time that names it; within a pass
@@ -69,7 +69,7 @@ func (s *source) Read(ctx context.Context, want []reel.Range, b *reel.Batch) ([]
 	if got.Until = s.pass.name; s.pass.read < s.pass.rows {
 		got.Until = reel.Position(fmt.Sprintf("[%s,%d]", s.pass.name, s.pass.read))
 	}
-	got.Count, b.Columns = s.pass.read-done, s.pass.columns
+	got.Count = s.pass.read - done
 	return []reel.Range{got}, nil
 }
 

@@ -46,7 +46,7 @@ func settingsOf(v any) []reflect.StructField {
 //
 // A field is a string, a bool, a positive int, float64 or [time.Duration], a
 // *time.Duration (which may be zero), a *time.Location, a []string (for which one
-// string will do), a [Section], an [encoding.TextUnmarshaler], or a struct of
+// string will do), a [Section], a [Mapping], an [encoding.TextUnmarshaler], or a struct of
 // such fields. A struct that also takes text is a switch: true, false, or its
 // fields, which imply true. A setting with no value counts as left out.
 func (s Section) Decode(into any) error {
@@ -101,6 +101,9 @@ func (s Section) missing(key, hint string, known []string) error {
 
 func (s Section) decode(e entry, field reflect.Value, tag reflect.StructTag, in language) (err error) {
 	target := field.Addr().Interface()
+	if mapping, ok := target.(Mapping); ok {
+		return s.decodeMapping(e, mapping)
+	}
 	unmarshaler, takesText := target.(encoding.TextUnmarshaler)
 	if field.Kind() == reflect.Struct && (!takesText || e.value.Type() == ast.MappingType && len(Names(target)) > 0) {
 		section, err := s.doc.section(s.qualify(e.key), e.line, e.value)

@@ -23,6 +23,10 @@ func (s Section) write(out io.Writer) {
 		if s.doc.undigested[s.qualify(e.key)] {
 			continue
 		}
+		if entries, ok := s.doc.mappings[s.qualify(e.key)]; ok {
+			fmt.Fprintf(out, "%s %q\n", s.qualify(e.key), entries)
+			continue
+		}
 		if inner, err := s.doc.section(s.qualify(e.key), e.line, e.value); err == nil {
 			inner.write(out)
 			continue

@@ -55,7 +55,9 @@ type document struct {
 	anchors map[string]ast.Node
 	// undigested has the full names of the settings decoded so far that are tagged revision:"-".
 	undigested map[string]bool
-	text       int // bytes of values decoded so far
+	// mappings has the names and values of each [Mapping] decoded so far.
+	mappings map[string][]string
+	text     int // bytes of values decoded so far
 }
 
 func (d *document) errorf(line int, format string, args ...any) error {
@@ -64,7 +66,7 @@ func (d *document) errorf(line int, format string, args ...any) error {
 
 // Read parses a file and returns its top level. Every error is an [*Error].
 func Read(path string) (Section, error) {
-	d := &document{path: path, anchors: map[string]ast.Node{}, undigested: map[string]bool{}}
+	d := &document{path: path, anchors: map[string]ast.Node{}, undigested: map[string]bool{}, mappings: map[string][]string{}}
 	text, err := d.read()
 	if err != nil {
 		return Section{}, err

@@ -60,6 +60,8 @@ func valueSchema(target any, tag reflect.StructTag) Schema {
 		return Text(`^([0-9.]+(ns|us|µs|ms|s|m|h|d))+$`, setScalar(target, "?").Error())
 	case **time.Duration:
 		return Schema{"anyOf": []Schema{valueSchema(new(time.Duration), ""), {"const": 0}}}
+	case Mapping:
+		return Schema{"type": "object", "additionalProperties": text}
 	case *Section:
 		return Schema{"type": "object"}
 	case encoding.TextUnmarshaler:

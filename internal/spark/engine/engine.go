@@ -131,7 +131,7 @@ func (e *Engine) Apply(ctx context.Context, in, out *reel.Batch) error {
 	if err != nil {
 		return e.unlessSettled(ctx, in.Mark, fmt.Errorf("step %d on Spark: %w", in.Step.Number, err))
 	}
-	out.Columns, e.publish = q.columns, j.publish
+	out.Unread, e.publish = &reel.Schema{Columns: q.columns}, j.publish
 	out.AddUnread(written)
 	return nil
 }

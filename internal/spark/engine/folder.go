@@ -34,9 +34,11 @@ func (e *Engine) Folder(plain reel.Sink) reel.Sink {
 }
 
 func (f *folder) Describe(ctx context.Context, source reel.SourceInfo) (info reel.SinkInfo, err error) {
-	if source.Columns, err = f.engine.columnsFor(ctx); err != nil {
+	columns, err := f.engine.columnsFor(ctx)
+	if err != nil {
 		return info, err
 	}
+	source.Schemas = []*reel.Schema{{Columns: columns}}
 	return f.partsSink.Describe(ctx, source)
 }
 

@@ -33,13 +33,15 @@ func (t *table) Describe(ctx context.Context, source reel.SourceInfo) (info reel
 	if err != nil {
 		return info, err
 	}
-	if source.Columns, _, err = t.stored(columns); err != nil {
+	stored, _, err := t.stored(columns)
+	if err != nil {
 		return info, err
 	}
+	source.Schemas = []*reel.Schema{{Columns: stored}}
 	if info, err = t.Stager.Describe(ctx, source); err != nil {
 		return info, err
 	}
-	fields, err := t.Fit(ctx, source.Columns)
+	fields, err := t.Fit(ctx, stored)
 	if err == nil {
 		_, err = texts(columns, fields)
 	}

@@ -58,7 +58,7 @@ func texts(columns []reel.Column, fields []sqlsink.Field) (expressions []string,
 	return expressions, nil
 }
 
-// A conversion does in Spark what a [sqlsink.Converter] does in reel: it gives the
+// A conversion does in Spark what a [schema.Converter] does in reel: it gives the
 // text by which the server takes a value, and fails the job where the server would
 // silently store another.
 type conversion struct {

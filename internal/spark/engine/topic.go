@@ -35,9 +35,11 @@ func (e *Engine) Topic(plain reel.Sink, client *kafkaconn.Client, layout kafkaco
 }
 
 func (t *topic) Describe(ctx context.Context, source reel.SourceInfo) (info reel.SinkInfo, err error) {
-	if source.Columns, err = t.engine.columnsFor(ctx); err != nil {
+	columns, err := t.engine.columnsFor(ctx)
+	if err != nil {
 		return info, err
 	}
+	source.Schemas = []*reel.Schema{{Columns: columns}}
 	if info, err = t.engine.Plain.(reel.Describer).Describe(ctx, source); err != nil {
 		return info, err
 	}

@@ -66,9 +66,9 @@ type Column struct {
 	// Verbatim is true for JSON that the server keeps as it was written.
 	Verbatim bool
 	// HasDefault is true if the server fills the column in when an insert leaves
-	// it out, and Default is the expression, if there is one.
+	// it out, and DefaultSQL is the expression, if there is one.
 	HasDefault bool
-	Default    string
+	DefaultSQL string
 	// Generated columns are computed and cannot be written. Identity columns
 	// count up by themselves; IdentityAlways needs OVERRIDING SYSTEM VALUE.
 	Generated, Identity, IdentityAlways bool

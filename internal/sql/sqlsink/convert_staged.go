@@ -8,6 +8,7 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/schema"
 	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/watchdog"
 )
@@ -52,7 +53,7 @@ func (r *Rows) checkStaged(ctx context.Context, conn *sql.Conn, stage *Stage) er
 func mayAlter(f Field) string {
 	const all, enginePlaces = "1 = 1", 6
 	c := f.Column
-	sizes, count := Sizes(cmp.Or(c.Native, c.Declared))
+	sizes, count := schema.Sizes(cmp.Or(c.Native, c.Declared))
 	switch cmp.Or(c.Element, c.Base) {
 	case "oid", "xid", "xid8", "cid", "year", "float4", "float", "money", "interval", "enum", "set", "name":
 		return all

@@ -92,7 +92,7 @@ func TestOddSequences(t *testing.T) {
 		s.expectNext("t", "1")
 
 		user := s.asUser("GRANT SELECT, INSERT ON t, reel_commits TO #")
-		_, err := s.sink(sqlsink.Options{}).Describe(s.Context(), reel.SourceInfo{Columns: []reel.Column{{Name: "id"}}})
+		_, err := s.sink(sqlsink.Options{}).Describe(s.Context(), reel.SourceInfo{Schemas: []*reel.Schema{{Columns: reel.Columns{{Name: "id"}}}}})
 		s.expectError(err, "GRANT USAGE, UPDATE ON SEQUENCE public.t_id_seq")
 		w := s.begin(sqlsink.Options{})
 		s.expectError(w.try(`{"id":5}`), "GRANT USAGE")

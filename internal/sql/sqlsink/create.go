@@ -10,6 +10,7 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/schema"
 )
 
 // mostColumns is a limit that all three servers allow.
@@ -60,7 +61,7 @@ func (s *sink) blameFields(b *reel.Batch, columns []NewColumn, failure error) er
 	if s.dialect.Fault(failure) != Refused {
 		return failure
 	}
-	if len(b.Columns) > 0 { // every record has them
+	if len(declared(b)) > 0 { // every record has them
 		return reel.Permanent(failure)
 	}
 	var rejects reel.Rejects
@@ -74,6 +75,16 @@ func (s *sink) blameFields(b *reel.Batch, columns []NewColumn, failure error) er
 		}
 	}
 	return rejects
+}
+
+func declared(b *reel.Batch) []reel.Column {
+	if b.Unread != nil {
+		return b.Unread.Columns
+	}
+	if len(b.Records) == 0 || b.Records[0].Schema == nil || slices.ContainsFunc(b.Records, func(r reel.Record) bool { return r.Schema != b.Records[0].Schema }) {
+		return nil
+	}
+	return b.Records[0].Schema.Columns
 }
 
 func named(name string) func(NewColumn) bool {
@@ -169,8 +180,8 @@ func (s *sink) createStatements(t *Target, columns []NewColumn) ([]string, error
 
 // missingColumns returns columns for the batch's fields that the table lacks.
 func (t *Target) missingColumns(b *reel.Batch) []NewColumn {
-	if len(b.Columns) > 0 {
-		return t.declaredColumns(b.Columns)
+	if columns := declared(b); len(columns) > 0 {
+		return t.declaredColumns(columns)
 	}
 	var (
 		parser  jsonrow.Parser
@@ -250,10 +261,10 @@ func (c *NewColumn) widen(v *jsonrow.Value) {
 		fits = reel.TypeJSON
 	case jsonrow.Number:
 		fits = reel.TypeDecimal
-		if n, ok := parseNumber(v.Text); ok {
-			c.BeyondFloat = c.BeyondFloat || !FitsInt64(v.Text) && !FitsFloat(v.Text)
-			c.Places = max(c.Places, n.wholeDigits(), n.fractionDigits())
-			c.fractional = c.fractional || n.fractionDigits() > 0
+		if whole, fraction, ok := schema.Digits(v.Text); ok {
+			c.BeyondFloat = c.BeyondFloat || !schema.FitsInt64(v.Text) && !schema.FitsFloat(v.Text)
+			c.Places = max(c.Places, whole, fraction)
+			c.fractional = c.fractional || fraction > 0
 		}
 	}
 	switch {

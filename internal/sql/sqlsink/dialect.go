@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/schema"
 	"github.com/reel/reel/internal/sql/sqldb"
 )
 
@@ -44,7 +45,7 @@ type Dialect interface {
 	// Refused error if the table has no room for the columns.
 	Define(ctx context.Context, conn *sql.Conn, ddl string) error
 	// Converter returns what turns JSON into the text that Load and FindRejects send.
-	Converter(c *sqldb.Column) Converter
+	Converter(c *sqldb.Column) schema.Converter
 
 	// Counters returns those of a table that exists.
 	Counters(ctx context.Context, conn *sql.Conn, t *Target) ([]Counter, error)

@@ -10,7 +10,7 @@ import (
 )
 
 func (s *site) describe(o sqlsink.Options, columns ...reel.Column) (reel.SinkInfo, error) {
-	return s.sink(o).Describe(s.Context(), reel.SourceInfo{Columns: columns})
+	return s.sink(o).Describe(s.Context(), reel.SourceInfo{Schemas: []*reel.Schema{{Columns: columns}}})
 }
 
 func TestPartitionsAreInspected(t *testing.T) {

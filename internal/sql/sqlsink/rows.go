@@ -10,6 +10,7 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/schema"
 )
 
 // A Shape says what a row does: it stores some columns, or deletes by key.
@@ -24,7 +25,7 @@ type Shape struct {
 type Cell struct {
 	// Kind is that of the JSON it came from, or Null for an SQL NULL.
 	Kind jsonrow.Kind
-	// Text is what the column's [Converter] made of it.
+	// Text is what the column's [schema.Converter] made of it.
 	Text []byte
 }
 
@@ -227,24 +228,11 @@ func (r *Rows) convert(c *Column, v *jsonrow.Value, cell *Cell) error {
 	text, err := c.convert(r.text, v)
 	switch {
 	case err == nil:
-	case Fails(err), c.IsKey: // rounding could make one key of two
-		return misfit(c, v, err)
+	case schema.Fails(err), c.IsKey: // rounding could make one key of two
+		return schema.Misfit(v, cmp.Or(c.Declared, "the column"), err)
 	case !r.round:
-		return fmt.Errorf("%w: widen the column, or set round to true", misfit(c, v, err))
+		return fmt.Errorf("%w: widen the column, or set round to true", schema.Misfit(v, cmp.Or(c.Declared, "the column"), err))
 	}
 	r.text, cell.Text = text, text[len(r.text):]
 	return nil
-}
-
-func misfit(c *Column, v *jsonrow.Value, cause error) error {
-	return fmt.Errorf("%s does not fit %s: %w", excerpt(v.Raw), cmp.Or(c.Declared, "the column"), cause)
-}
-
-// excerpt shortens a value for a message.
-func excerpt(text []byte) string {
-	const longest = 40
-	if len(text) > longest {
-		return string(bytes.ToValidUTF8(text[:longest], nil)) + "…"
-	}
-	return string(text)
 }

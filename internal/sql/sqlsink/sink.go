@@ -101,8 +101,12 @@ func (s *sink) Describe(ctx context.Context, source reel.SourceInfo) (info reel.
 }
 
 func (s *sink) describe(t *Target, source reel.SourceInfo) (reel.SinkInfo, error) {
-	info := reel.SinkInfo{Identity: t.system + " table " + t.Path(), Upserts: t.Upsert, Warnings: t.narrowings(source.Columns)}
-	for _, from := range source.Columns {
+	var given []reel.Column
+	if len(source.Schemas) > 0 {
+		given = source.Schemas[0].Columns
+	}
+	info := reel.SinkInfo{Identity: t.system + " table " + t.Path(), Upserts: t.Upsert, Warnings: t.narrowings(given)}
+	for _, from := range given {
 		c, known := t.match([]byte(from.Name))
 		if !known && !t.ignoresUnknown && !t.needsColumn(from.Name) {
 			return info, reel.Permanentf("the source has a column %q: %w", from.Name, t.noColumn(from.Name))
@@ -114,7 +118,7 @@ func (s *sink) describe(t *Target, source reel.SourceInfo) (reel.SinkInfo, error
 	if !t.hasMarkers {
 		info.Setup = s.dialect.CreateMarkers(t.markers())
 	}
-	columns := t.declaredColumns(source.Columns)
+	columns := t.declaredColumns(given)
 	switch {
 	case !t.exists && (len(columns) > 0 || s.options.Upsert && len(s.options.Key) == 0):
 		ddl, err := s.createStatements(t, columns)

@@ -142,7 +142,7 @@ func TestCreateFromColumns(t *testing.T) {
 	everywhere(t, func(s *site) {
 		for table, want := range map[string]string{"plain": "2", "merged": "1"} {
 			w := &writer{s, s.sink(sqlsink.Options{Table: table, Upsert: table == "merged"}), reel.Mark{Pipeline: "p", ID: table}}
-			info, err := w.Describe(s.Context(), reel.SourceInfo{Columns: columns})
+			info, err := w.Describe(s.Context(), reel.SourceInfo{Schemas: []*reel.Schema{{Columns: columns}}})
 			s.must(err)
 			if !slices.ContainsFunc(info.Setup, func(ddl string) bool { return strings.Contains(ddl, "fee") }) {
 				s.Errorf("the set-up is %q", info.Setup)
@@ -150,10 +150,13 @@ func TestCreateFromColumns(t *testing.T) {
 			_, err = w.Begin(s.Context(), w.mark)
 			s.must(err)
 			b := w.batch(row, row)
-			b.Columns = columns
+			typed := &reel.Schema{Columns: columns}
+			for i := range b.Records {
+				b.Records[i].Schema = typed
+			}
 			s.must(w.Write(s.Context(), b))
 			s.expect("SELECT count(raw), max(fee) FROM "+table, want+",12345678901234567890.10")
-			later, err := w.Describe(s.Context(), reel.SourceInfo{Columns: columns})
+			later, err := w.Describe(s.Context(), reel.SourceInfo{Schemas: []*reel.Schema{{Columns: columns}}})
 			if err != nil || later.Identity != info.Identity || len(later.Setup) > 0 {
 				s.Errorf("%+v became %+v, %v", info, later, err)
 			}
@@ -188,7 +191,7 @@ func TestRefusedAtStart(t *testing.T) {
 		s.exec("CREATE TABLE t (id int, name text); CREATE VIEW v AS SELECT id FROM t")
 		refused := func(o sqlsink.Options, words string, columns ...reel.Column) {
 			s.Helper()
-			_, err := s.sink(o).Describe(s.Context(), reel.SourceInfo{Columns: columns})
+			_, err := s.sink(o).Describe(s.Context(), reel.SourceInfo{Schemas: []*reel.Schema{{Columns: columns}}})
 			s.expectError(err, words)
 		}
 		refused(sqlsink.Options{Upsert: true}, "no primary key")

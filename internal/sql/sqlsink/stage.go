@@ -49,7 +49,7 @@ type Stager interface {
 var _ Stager = (*sink)(nil)
 
 // A Stage is the table of one attempt at a step. Its name is never used again.
-// It holds each value as the text that the column's [Converter] would give, so
+// It holds each value as the text that the column's [schema.Converter] would give, so
 // that neither the writer's types nor its time zone have a say.
 type Stage struct {
 	// Quoted is the table's name for a statement.
@@ -153,7 +153,7 @@ func stageID(m reel.Mark) string { return strings.ToLower(fmt.Sprintf("%.12s", m
 // Stage implements [Stager].
 func (s *sink) Stage(ctx context.Context, m reel.Mark, columns []reel.Column, deletes bool) (stage *Stage, err error) {
 	err = s.exclusively(ctx, func(ctx context.Context, conn *sql.Conn) error {
-		if err := s.prepareTable(ctx, conn, &reel.Batch{Mark: m, Columns: columns}); err != nil {
+		if err := s.prepareTable(ctx, conn, &reel.Batch{Mark: m, Unread: &reel.Schema{Columns: columns}}); err != nil {
 			return err
 		}
 		// The claim has compared this ID with the markers, so any other is a lost ledger's.

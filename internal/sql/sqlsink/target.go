@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/schema"
 	"github.com/reel/reel/internal/sql/sqldb"
 )
 
@@ -43,7 +44,7 @@ type Column struct {
 	IsKey  bool
 
 	place   int
-	convert Converter
+	convert schema.Converter
 }
 
 func (t *Target) markers() sqldb.TableName {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/schema"
 	"github.com/reel/reel/internal/sql/sqldb"
 )
 
@@ -65,7 +66,7 @@ func (r *Rows) decodeTombstone(key []byte) (field string, err error) {
 		return "", errKeyNotText
 	case parts == nil:
 		return "", fmt.Errorf("the tombstone's key %s must be a JSON array or object of the values for (%s): give the key columns the names that the keys use",
-			excerpt(key), Names(t.Key))
+			schema.Excerpt(key), Names(t.Key))
 	}
 	if field, err := r.convertKey(parts); err != nil {
 		return field, err
@@ -111,7 +112,7 @@ func (r *Rows) compareKey(key []byte) {
 		k.strays.agreed, k.bare, k.quoted = true, k.bare || !decoded && first.Kind == jsonrow.String, k.quoted || decoded && key[0] == '"'
 	default:
 		if k.strays.example == "" {
-			k.strays.example = fmt.Sprintf("the key %q wrote the row whose %s is %q", excerpt(key), t.Key[0].Name, excerpt(first.Text))
+			k.strays.example = fmt.Sprintf("the key %q wrote the row whose %s is %q", schema.Excerpt(key), t.Key[0].Name, schema.Excerpt(first.Text))
 		}
 		k.strays.add(key)
 	}
@@ -128,8 +129,7 @@ func (r *Rows) isPresentKey(parts []jsonrow.Field) bool {
 		case c.Type == reel.TypeJSON:
 			same = same && named.Kind == written.Kind
 		case !same && (c.Type == reel.TypeDecimal || c.Type == reel.TypeFloat):
-			n, ok := parseNumber(named.Text)
-			same = ok && n.equals(written.Text)
+			same = schema.SameNumber(named.Text, written.Text)
 		}
 		if !same {
 			return false

@@ -26,6 +26,7 @@ type layout struct {
 	fields  []Field
 	labels  [][]byte // `{"id":`, `,"name":`
 	columns []reel.Column
+	schema  *reel.Schema
 	// cursor, key and time are indexes of columns; time is -1 if there is none.
 	cursor, key []int
 	time        int
@@ -87,7 +88,19 @@ func newLayout(d *Dialect, t *sqldb.Table, q *query, o Options) (*layout, error)
 	for place, i := range l.key {
 		l.columns[i].Key = place + 1
 	}
+	l.schema = l.newSchema()
 	return l, l.setTime(o.Time)
+}
+
+func (l *layout) newSchema() *reel.Schema {
+	s := reel.Schema{Columns: l.columns}
+	if !l.table.Query {
+		s.Namespace, s.Table = l.table.Schema, l.table.Name
+	}
+	// A row comes again only if its cursor moves, and it is then another row if the cursor is part of the key.
+	outsideKey := func(i int) bool { return !slices.Contains(l.key, i) }
+	s.Distinct = l.distinct && len(l.cursor) > 0 && !slices.ContainsFunc(l.cursor, outsideKey)
+	return s.Shared()
 }
 
 func (l *layout) setTime(name string) error {
@@ -164,7 +177,7 @@ func (l *layout) identity() string {
 // info says all that follows from the layout alone.
 func (l *layout) info() reel.SourceInfo {
 	info := reel.SourceInfo{
-		Identity: l.identity(), Start: map[string]reel.Position{l.table.Name: ""}, Rereads: true, Columns: l.columns,
+		Identity: l.identity(), Start: map[string]reel.Position{l.table.Name: ""}, Rereads: true, Schemas: []*reel.Schema{l.schema},
 		RangesOnly: len(l.setup) == 0, // no other program's connection has been through it
 	}
 	lead := l.lead()

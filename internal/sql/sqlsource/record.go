@@ -25,7 +25,7 @@ type recorder struct {
 
 func newRecorder(l *layout) *recorder {
 	return &recorder{
-		layout: l, record: reel.Record{Partition: l.table.Name}, keyText: []byte{}, ends: make([]int, len(l.fields)+1), readAt: time.Now().UTC(),
+		layout: l, record: reel.Record{Partition: l.table.Name, Schema: l.schema}, keyText: []byte{}, ends: make([]int, len(l.fields)+1), readAt: time.Now().UTC(),
 		numbered: len(l.cursor) == 1 && l.lead().Type != reel.TypeFloat && isNumber(l.lead().Type) && l.lead().Scale == 0,
 	}
 }

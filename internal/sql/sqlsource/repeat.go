@@ -23,7 +23,7 @@ func (w wholeResult) Describe(ctx context.Context) (reel.SourceInfo, error) {
 	if err := r.checkReadable(ctx); err != nil {
 		return reel.SourceInfo{}, w.source.explain(ctx, r, err)
 	}
-	return reel.SourceInfo{Identity: r.identity(), Columns: r.columns, Guarantee: "each pass gives the whole result as it stood at one moment"}, nil
+	return reel.SourceInfo{Identity: r.identity(), Schemas: []*reel.Schema{r.schema}, Guarantee: "each pass gives the whole result as it stood at one moment"}, nil
 }
 
 func (w wholeResult) Partition(ctx context.Context) (string, error) {
@@ -34,7 +34,7 @@ func (w wholeResult) Partition(ctx context.Context) (string, error) {
 	return r.table.Name, nil
 }
 
-func (w wholeResult) Each(ctx context.Context, keep func(*reel.Record) error) ([]reel.Column, error) {
+func (w wholeResult) Each(ctx context.Context, keep func(*reel.Record) error) (*reel.Schema, error) {
 	r, err := w.source.lookUp(ctx)
 	if err != nil {
 		return nil, err
@@ -54,5 +54,5 @@ func (w wholeResult) Each(ctx context.Context, keep func(*reel.Record) error) ([
 	if err != nil {
 		return nil, w.source.explain(ctx, r, err)
 	}
-	return r.columns, nil
+	return r.schema, nil
 }

@@ -171,7 +171,6 @@ func (s *source) Read(ctx context.Context, want []reel.Range, b *reel.Batch) ([]
 			err = s.checkUnaltered(ctx, r)
 		}
 		if err == nil {
-			b.Columns = r.columns
 			return []reel.Range{got}, nil
 		}
 		if again := errors.Is(err, errAltered) || errors.Is(err, errUnsorted); !again || before > 0 {

@@ -80,8 +80,8 @@ func TestDescribe(t *testing.T) {
 		if info.Unreachable != 1 || info.Unfollowable != nil || !info.MayMiss || !strings.HasSuffix(info.Identity, "jobs by done, id") {
 			d.Errorf("%+v", info)
 		}
-		if fee := info.Columns[2]; fee.Type != reel.TypeDecimal || fee.Precision != 8 || fee.Scale != 2 || !strings.HasSuffix(fee.Native, "(8,2)") || info.Columns[0].Key != 1 {
-			d.Errorf("%+v", info.Columns)
+		if fee := info.Schemas[0].Columns[2]; fee.Type != reel.TypeDecimal || fee.Precision != 8 || fee.Scale != 2 || !strings.HasSuffix(fee.Native, "(8,2)") || info.Schemas[0].Columns[0].Key != 1 {
+			d.Errorf("%+v", info.Schemas[0].Columns)
 		}
 		if got := d.follow(d.source(o), 1).drain(); len(got) != 2 {
 			d.Errorf("got %v, want rows 1 and 3", got)

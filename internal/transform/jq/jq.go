@@ -81,7 +81,6 @@ func (p *Program) Apply(ctx context.Context, in, out *reel.Batch) error {
 	step := step{code: p.code, out: out, room: in.Size() + len(in.Records)*limit.PerOutput + limit.StepGrowth}
 	last := make(chan struct{}) // closed when the last block that was started has had its turn
 	close(last)
-	out.Columns = in.Columns // they hold for as long as the program only filters
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	for next := 0; next < len(in.Records) && running.Err() == nil; {
@@ -104,9 +103,6 @@ func (p *Program) Apply(ctx context.Context, in, out *reel.Batch) error {
 	<-last
 	if err := cmp.Or(ctx.Err(), context.Cause(running)); err != nil {
 		return err
-	}
-	if len(out.Records) == 0 { // which says nothing of the program
-		out.Columns = nil
 	}
 	if len(step.rejects) > 0 {
 		return step.rejects

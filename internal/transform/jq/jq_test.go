@@ -213,15 +213,15 @@ func BenchmarkApply(b *testing.B) {
 }
 
 func TestColumnsOutliveAFilterOnly(t *testing.T) {
-	for source, want := range map[string]int{"select(.id > 0)": 1, ".id |= tostring": 0} {
+	for source, want := range map[string]bool{"select(.id > 0)": true, ".id |= tostring": false} {
 		program, err := Compile(source)
 		if err != nil {
 			t.Fatal(err)
 		}
-		in, out := reel.Batch{Columns: []reel.Column{{Name: "id"}}}, reel.Batch{}
-		in.Add(reel.Record{Value: []byte(`{"id":1}`)})
-		if err := program.Apply(t.Context(), &in, &out); err != nil || len(out.Columns) != want {
-			t.Errorf("%s: columns %v, error %v", source, out.Columns, err)
+		var in, out reel.Batch
+		in.Add(reel.Record{Value: []byte(`{"id":1}`), Schema: &reel.Schema{Columns: reel.Columns{{Name: "id"}}}})
+		if err := program.Apply(t.Context(), &in, &out); err != nil || (out.Records[0].Schema != nil) != want {
+			t.Errorf("%s: schema %v, error %v", source, out.Records[0].Schema, err)
 		}
 	}
 }

@@ -162,7 +162,7 @@ func (w *worker) addTo(out *reel.Batch) {
 	for _, o := range w.outputs {
 		record := w.records[o.record]
 		if !o.unchanged() {
-			record.Value, out.Columns = w.encoder.buf[o.from:o.until], nil
+			record.Value, record.Schema = w.encoder.buf[o.from:o.until], nil
 		}
 		out.Add(record)
 	}

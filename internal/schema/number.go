@@ -1,4 +1,4 @@
-package sqlsink
+package schema
 
 import (
 	"bytes"
@@ -176,6 +176,18 @@ func SpellsFloat(text []byte) bool {
 func Places(text []byte) (int, bool) {
 	n, ok := parseNumber(text)
 	return n.fractionDigits(), ok
+}
+
+// Digits returns how many digits the number in text needs before and after the point.
+func Digits(text []byte) (whole, fraction int, ok bool) {
+	n, ok := parseNumber(text)
+	return n.wholeDigits(), n.fractionDigits(), ok
+}
+
+// SameNumber reports whether two texts are one number, however they are written.
+func SameNumber(a, b []byte) bool {
+	n, ok := parseNumber(a)
+	return ok && n.equals(b)
 }
 
 // FitsInt64 reports whether text is the digits of an int64.

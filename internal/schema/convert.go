@@ -1,4 +1,4 @@
-package sqlsink
+package schema
 
 import (
 	"bytes"
@@ -31,6 +31,20 @@ func Fails(err error) bool {
 	}
 	_, rounds := errors.AsType[Rounding](err)
 	return !rounds
+}
+
+// Misfit is the cause of a reject whose value a [Converter] has refused.
+func Misfit(v *jsonrow.Value, typeName string, cause error) error {
+	return fmt.Errorf("%s does not fit %s: %w", Excerpt(v.Raw), typeName, cause)
+}
+
+// Excerpt shortens a value for a message.
+func Excerpt(text []byte) string {
+	const longest = 40
+	if len(text) > longest {
+		return string(bytes.ToValidUTF8(text[:longest], nil)) + "…"
+	}
+	return string(text)
 }
 
 // TooFine is the [Rounding] of a column that keeps so many digits after the point.
