@@ -2,6 +2,7 @@ package cassandra
 
 import (
 	"encoding/json"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -18,9 +19,9 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func expect[T comparable](t *testing.T, what string, got []T, want ...T) {
+func expect[T any](t *testing.T, what string, got []T, want ...T) {
 	t.Helper()
-	if !slices.Equal(got, want) {
+	if !slices.EqualFunc(got, want, func(a, b T) bool { return reflect.DeepEqual(a, b) }) {
 		t.Fatalf("%s:\n got %v\nwant %v", what, got, want)
 	}
 }

@@ -83,5 +83,3 @@ func FuzzTimes(f *testing.F) {
 		}
 	})
 }
-
-var unescapeStream = strings.NewReplacer(`\\`, `\`, `\t`, "\t", `\n`, "\n", `\r`, "\r", `\0`, "\x00")

@@ -10,9 +10,12 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/schema"
 	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/test/testenv/jsongen"
 )
+
+var unescapeStream = strings.NewReplacer(`\\`, `\`, `\t`, "\t", `\n`, "\n", `\r`, "\r", `\0`, "\x00")
 
 // FuzzStream reads the text for COPY and LOAD DATA as their manuals say.
 func FuzzStream(f *testing.F) {
@@ -24,7 +27,7 @@ func FuzzStream(f *testing.F) {
 		}
 		target := &Target{Table: new(sqldb.Table), exists: true, byName: map[string]*Column{}}
 		for i, c := range []reel.Column{{Name: "text", Type: reel.TypeText}, {Name: "json", Type: reel.TypeJSON}} {
-			target.columns = append(target.columns, &Column{Column: &sqldb.Column{Column: c, Nullable: true}, place: i, convert: Standard(c)})
+			target.columns = append(target.columns, &Column{Column: &sqldb.Column{Column: c, Nullable: true}, place: i, convert: schema.Standard(c)})
 			target.byName[c.Name] = target.columns[i]
 		}
 		record := reel.Record{Value: slices.Concat([]byte(`{"json":`), value, []byte(`,"text":`), value, []byte("}"))}
