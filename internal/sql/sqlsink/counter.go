@@ -67,14 +67,14 @@ func (r *Rows) checkCounters() error {
 // advanceCounters moves the sequences past the rows. No rollback undoes that, so
 // it comes last, but before COMMIT: a crash must not leave one behind its rows.
 func (s *sink) advanceCounters(ctx context.Context, conn *sql.Conn) error {
-	if err := s.rows.checkCounters(); err != nil {
+	if err := s.only.rows.checkCounters(); err != nil {
 		return err
 	}
-	for i, reach := range s.rows.reaches {
+	for i, reach := range s.only.rows.reaches {
 		if !reach.brought {
 			continue
 		}
-		if err := s.dialect.Advance(ctx, conn, &s.rows.Target.counters[i], reach.furthest); err != nil {
+		if err := s.dialect.Advance(ctx, conn, &s.only.rows.Target.counters[i], reach.furthest); err != nil {
 			return err
 		}
 	}
@@ -87,10 +87,10 @@ func (s *sink) mixesNumbers(t *Target, b *reel.Batch) bool {
 	if !slices.ContainsFunc(t.counters, func(c Counter) bool { return c.Sequence != "" }) {
 		return false
 	}
-	for s.rows.start(t, b, true); s.rows.Shape != nil; {
-		s.rows.Next()
+	for s.only.rows.start(t, b, true); s.only.rows.Shape != nil; {
+		s.only.rows.Next()
 	}
-	return slices.ContainsFunc(s.rows.reaches, func(r reach) bool { return r.brought && r.drawn })
+	return slices.ContainsFunc(s.only.rows.reaches, func(r reach) bool { return r.brought && r.drawn })
 }
 
 // blameCounter returns a write's failure, or else that a counter has run out. The
@@ -134,8 +134,8 @@ func (s *sink) blameCounter(ctx context.Context, t *Target, b *reel.Batch, failu
 
 // stageReaches finds in a stage what [Rows.noteCounters] finds in records.
 func (s *sink) stageReaches(ctx context.Context, conn *sql.Conn, stage *Stage) error {
-	for i := range s.rows.reaches {
-		c := &s.rows.Target.counters[i]
+	for i := range s.only.rows.reaches {
+		c := &s.only.rows.Target.counters[i]
 		place := slices.IndexFunc(stage.Fields, func(f Field) bool { return f.Column.Name == c.Column.Name })
 		if place < 0 || c.Sequence == "" {
 			continue
@@ -147,8 +147,8 @@ func (s *sink) stageReaches(ctx context.Context, conn *sql.Conn, stage *Stage) e
 			return err
 		}
 		if low.Valid {
-			s.rows.reaches[i].include(c, low.Int64)
-			s.rows.reaches[i].include(c, high.Int64)
+			s.only.rows.reaches[i].include(c, low.Int64)
+			s.only.rows.reaches[i].include(c, high.Int64)
 		}
 	}
 	return nil

@@ -16,40 +16,65 @@ import (
 // mostColumns is a limit that all three servers allow.
 const mostColumns = 1000
 
-// prepareTable looks at the table afresh, and creates it or adds the columns
-// that the batch needs, as far as the options allow.
-func (s *sink) prepareTable(ctx context.Context, conn *sql.Conn, b *reel.Batch) error {
-	if err := s.look(ctx, conn); err != nil {
+// describeColumns adds to info what the table needs for the records of a schema, which
+// may be nil, and fails if it cannot take them.
+func (w *tableWriter) describeColumns(t *Target, source *reel.Schema, info *reel.SinkInfo) error {
+	var given []reel.Column
+	if source != nil {
+		given = source.Columns
+	}
+	info.Warnings = append(info.Warnings, t.narrowings(given)...)
+	for _, from := range given {
+		c, known := t.match([]byte(from.Name))
+		if !known && !t.ignoresUnknown && !t.needsColumn(from.Name) {
+			return reel.Permanentf("the source has a column %q: %w", from.Name, t.noColumn(from.Name))
+		}
+		if i := slices.IndexFunc(t.counters, func(counter Counter) bool { return counter.Column == c && counter.Denied != nil }); i >= 0 {
+			return reel.Permanent(t.counters[i].Denied)
+		}
+	}
+	columns := t.declaredColumns(given)
+	switch {
+	case !t.exists && (len(columns) > 0 || w.options.Upsert && len(w.options.Key) == 0):
+		ddl, err := w.createStatements(t, columns)
+		info.Setup = append(info.Setup, ddl...)
 		return err
+	case !t.exists:
+		info.Setup = append(info.Setup, fmt.Sprintf("-- table %s is created from the fields of the first step", t.Quoted))
+	case w.options.NewFields == addFields:
+		for _, c := range columns {
+			info.Setup = append(info.Setup, w.addStatement(t, c))
+		}
+	case w.options.NewFields != ignoreFields && len(columns) > 0:
+		return reel.Permanentf("the source has a column %q: %w", columns[0].Name, t.lacking)
 	}
-	if !s.target.hasMarkers {
-		// Not made again here: the next claim compares what is left with the ledger.
-		return fmt.Errorf("table %s is gone", markersTable)
-	}
-	if err := s.checkDropped(ctx, conn, reel.Mark{ID: b.Mark.ID, Step: s.since}); err != nil {
-		return err
-	}
-	if t := s.target; !t.exists {
+	return nil
+}
+
+// prepareTable creates the table or adds the columns that the batch needs, as far as
+// the options allow. The target is fresh, and the batch has only this table's records.
+func (w *tableWriter) prepareTable(ctx context.Context, conn *sql.Conn, b *reel.Batch) error {
+	if t := w.target; !t.exists {
 		columns := t.missingColumns(b)
 		if len(columns) == 0 {
 			return nil
 		}
-		ddl, err := s.createStatements(t, columns)
+		ddl, err := w.createStatements(t, columns)
 		if err != nil {
 			return err
 		}
-		if err := s.change(ctx, conn, ddl, func(t *Target) bool { return t.exists }); err != nil {
-			return s.blameFields(b, columns, err)
+		if err := w.change(ctx, conn, ddl, func(t *Target) bool { return t.exists }); err != nil {
+			return w.blameFields(b, columns, err)
 		}
 	}
-	if s.options.NewFields != addFields {
+	if w.options.NewFields != addFields {
 		return nil
 	}
-	missing := s.target.missingColumns(b)
+	missing := w.target.missingColumns(b)
 	for i, c := range missing {
 		added := func(t *Target) bool { _, known := t.match([]byte(c.Name)); return known }
-		if err := s.change(ctx, conn, []string{s.addStatement(s.target, c)}, added); err != nil {
-			return s.blameFields(b, missing[i:i+1], err)
+		if err := w.change(ctx, conn, []string{w.addStatement(w.target, c)}, added); err != nil {
+			return w.blameFields(b, missing[i:i+1], err)
 		}
 	}
 	return nil
@@ -57,8 +82,8 @@ func (s *sink) prepareTable(ctx context.Context, conn *sql.Conn, b *reel.Batch) 
 
 // blameFields returns the failure to make some columns. If the table had no room
 // for them, it rejects the records that bring the last few; the rest may then fit.
-func (s *sink) blameFields(b *reel.Batch, columns []NewColumn, failure error) error {
-	if s.dialect.Fault(failure) != Refused {
+func (w *tableWriter) blameFields(b *reel.Batch, columns []NewColumn, failure error) error {
+	if w.dialect.Fault(failure) != Refused {
 		return failure
 	}
 	if len(declared(b)) > 0 { // every record has them
@@ -91,45 +116,15 @@ func named(name string) func(NewColumn) bool {
 	return func(c NewColumn) bool { return strings.EqualFold(c.Name, name) }
 }
 
-// define runs DDL, and shows it beside an error.
-func (s *sink) define(ctx context.Context, conn *sql.Conn, ddl []string) error {
-	for _, statement := range ddl {
-		if err := s.dialect.Define(ctx, conn, statement); err != nil {
-			return notDefined(ddl, err)
-		}
-	}
-	return nil
-}
-
-func notDefined(ddl []string, cause error) error {
-	return fmt.Errorf("%w: mend that, or adapt this and run it yourself: %s", cause, strings.Join(ddl, "; "))
-}
-
-// change runs DDL and looks again. If the change is then done, an error only
-// means that another process made it first.
-func (s *sink) change(ctx context.Context, conn *sql.Conn, ddl []string, done func(*Target) bool) error {
-	failure := s.transact(ctx, conn, s.dialect.Begin(reel.Mark{}, false), func() error { return s.define(ctx, conn, ddl) })
-	err := s.look(ctx, conn)
-	switch {
-	case err == nil && done(s.target):
-		return nil
-	case failure != nil:
-		return failure
-	case err != nil:
-		return err
-	}
-	return reel.Permanentf("the catalog does not show the result of %s: check the name and the user's grants", ddl[0])
-}
-
-func (s *sink) addStatement(t *Target, c NewColumn) string {
+func (w *tableWriter) addStatement(t *Target, c NewColumn) string {
 	c.Key = 0
-	return fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s %s", t.Quoted, s.server.Quote(c.Name), s.dialect.ColumnType(c, 0))
+	return fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s %s", t.Quoted, w.server.Quote(c.Name), w.dialect.ColumnType(c, 0))
 }
 
 // createStatements makes the source's key the primary key only for upserts: a
 // rewind or an updated row brings an insert-only table the same key again.
-func (s *sink) createStatements(t *Target, columns []NewColumn) ([]string, error) {
-	names := s.options.Key
+func (w *tableWriter) createStatements(t *Target, columns []NewColumn) ([]string, error) {
+	names := w.options.Key
 	if len(names) == 0 && t.Upsert {
 		for _, c := range slices.SortedFunc(slices.Values(columns), func(a, b NewColumn) int { return a.Key - b.Key }) {
 			if c.Key > 0 {
@@ -152,30 +147,30 @@ func (s *sink) createStatements(t *Target, columns []NewColumn) ([]string, error
 			}
 			return nil, reel.Permanentf("cannot create table %q: the records have no field %q: correct key", t.Name, name)
 		}
-		key = append(key, s.server.Quote(columns[i].Name))
+		key = append(key, w.server.Quote(columns[i].Name))
 		columns[i].Key = len(key)
 	}
 	for _, c := range columns {
 		if c.Key > 0 && c.Inferred && c.Type == reel.TypeDecimal && !c.fractional && c.Places <= 18 {
 			c.Type = reel.TypeInteger // a key of whole numbers stays one
 		}
-		definition := s.server.Quote(c.Name) + " " + s.dialect.ColumnType(c, len(key))
+		definition := w.server.Quote(c.Name) + " " + w.dialect.ColumnType(c, len(key))
 		if c.Key > 0 {
 			definition += " NOT NULL"
 		}
 		definitions = append(definitions, definition)
 	}
 	indexed := ""
-	if !t.Upsert || s.options.StepColumn != "" {
-		definitions = append(definitions, s.server.Quote(t.stepName)+" BIGINT")
+	if !t.Upsert || w.options.StepColumn != "" {
+		definitions = append(definitions, w.server.Quote(t.stepName)+" BIGINT")
 	}
 	if !t.Upsert {
-		indexed = s.server.Quote(t.stepName)
+		indexed = w.server.Quote(t.stepName)
 	}
 	if len(key) > 0 {
 		definitions = append(definitions, "PRIMARY KEY ("+strings.Join(key, ", ")+")")
 	}
-	return s.dialect.CreateTable(t.TableName, definitions, indexed), nil
+	return w.dialect.CreateTable(t.TableName, definitions, indexed), nil
 }
 
 // missingColumns returns columns for the batch's fields that the table lacks.

@@ -16,14 +16,14 @@ const startAgain = "or write all its rows again with `reel reset --to-earliest`"
 // checkDropped fails if the table is missing although the steps of first.ID, from
 // first.Step on, have written to it. Made again, it would look whole without their rows.
 func (s *sink) checkDropped(ctx context.Context, conn *sql.Conn, first reel.Mark) error {
-	if s.target.exists || !s.target.hasMarkers {
+	if s.only.target.exists || !s.only.target.hasMarkers {
 		return nil
 	}
 	if filled, err := s.wasFilled(ctx, conn, first); err != nil || !filled {
 		return err
 	}
 	// Another worker may have created it since the last look.
-	if err := s.look(ctx, conn); err != nil || s.target.exists {
+	if err := s.look(ctx, conn); err != nil || s.only.target.exists {
 		return err
 	}
 	return s.dropped()
@@ -37,11 +37,11 @@ func (s *sink) dropped() error {
 // wasFilled reports whether the markers tell of rows in the table, from the step first on.
 func (s *sink) wasFilled(ctx context.Context, conn *sql.Conn, first reel.Mark) (bool, error) {
 	const steps = "pipeline_id = ? AND step >= ? AND state = ? AND destination = ? AND step_column <> ?"
-	kept, err := s.anyMarker(ctx, conn, steps, noteID(first.ID, stateKept), first.Step, stateKept, s.target.Name, noTable)
+	kept, err := s.anyMarker(ctx, conn, steps, noteID(first.ID, stateKept), first.Step, stateKept, s.only.target.Name, noTable)
 	if err != nil || kept {
 		return kept, err
 	}
-	args := []any{first.ID, first.Step, stateCommitted, s.target.Name, noTable}
+	args := []any{first.ID, first.Step, stateCommitted, s.only.target.Name, noTable}
 	if existed, err := s.anyMarker(ctx, conn, steps, args...); err != nil || !existed {
 		return false, err
 	}

@@ -79,12 +79,12 @@ func CheckCreation(ctx context.Context, made reel.Sink) error {
 		return nil
 	}
 	return s.exclusively(ctx, func(ctx context.Context, conn *sql.Conn) error {
-		if err := s.look(ctx, conn); err != nil || s.target.exists {
+		if err := s.look(ctx, conn); err != nil || s.only.target.exists {
 			return err
 		}
-		allowed, err := grants.MayCreate(ctx, conn, s.target.TableName)
+		allowed, err := grants.MayCreate(ctx, conn, s.only.target.TableName)
 		if err == nil && !allowed {
-			err = fmt.Errorf("this user may not CREATE tables in %q: grant that, or choose another database", s.target.Schema)
+			err = fmt.Errorf("this user may not CREATE tables in %q: grant that, or choose another database", s.only.target.Schema)
 		}
 		return err
 	})

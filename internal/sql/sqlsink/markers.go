@@ -51,24 +51,32 @@ func (s *sink) markerSQL(query string) string {
 	for i := range parts[:len(parts)-1] {
 		parts[i] += s.server.Placeholder(i + 1)
 	}
-	return strings.Replace(strings.Join(parts, ""), markersTable, s.server.QuoteTable(s.target.markers()), 1)
+	return strings.Replace(strings.Join(parts, ""), markersTable, s.server.QuoteTable(s.only.target.markers()), 1)
+}
+
+// numberedBy is what a row of reel_commits says of the table's step column.
+func (t *Target) numberedBy() string {
+	switch {
+	case !t.exists:
+		return noTable
+	case !t.Upsert && t.step != nil:
+		return t.step.Name
+	}
+	return ""
 }
 
 // insertMarker waits for any open transaction that has inserted the same key.
 func (s *sink) insertMarker(ctx context.Context, conn *sql.Conn, m reel.Mark, state string) (inserted bool, err error) {
+	return s.insertRow(ctx, conn, m, state, s.only.destination(), s.only.target.numberedBy())
+}
+
+func (s *sink) insertRow(ctx context.Context, conn *sql.Conn, m reel.Mark, state, destination, stepColumn string) (inserted bool, err error) {
 	if utf8.RuneCountInString(m.Pipeline) > longestName {
 		return false, reel.Permanentf("the pipeline's name is longer than %d characters: shorten it", longestName)
 	}
-	stepColumn := ""
-	switch t := s.target; {
-	case !t.exists:
-		stepColumn = noTable
-	case !t.Upsert && t.step != nil:
-		stepColumn = t.step.Name
-	}
 	result, err := conn.ExecContext(ctx, s.dialect.InsertIfAbsent(s.markerSQL(
 		"INSERT INTO reel_commits (pipeline_id, step, state, pipeline, destination, step_column, epoch, replaces, detail) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")),
-		m.ID, m.Step, state, m.Pipeline, s.target.Name, stepColumn, m.Epoch, m.Replaces, m.Detail)
+		m.ID, m.Step, state, m.Pipeline, destination, stepColumn, m.Epoch, m.Replaces, m.Detail)
 	if err != nil {
 		return false, err
 	}
@@ -93,10 +101,10 @@ func (s *sink) readMarker(ctx context.Context, conn *sql.Conn, clause string, ar
 
 // prepareMarkers looks at the destination afresh, and creates reel_commits if it is missing.
 func (s *sink) prepareMarkers(ctx context.Context, conn *sql.Conn) error {
-	if err := s.look(ctx, conn); err != nil || s.target.hasMarkers {
+	if err := s.look(ctx, conn); err != nil || s.only.target.hasMarkers {
 		return err
 	}
-	return s.change(ctx, conn, s.dialect.CreateMarkers(s.target.markers()), func(t *Target) bool { return t.hasMarkers })
+	return s.only.change(ctx, conn, s.dialect.CreateMarkers(s.only.target.markers()), func(t *Target) bool { return t.hasMarkers })
 }
 
 // Begin implements [reel.Resolver].
@@ -117,7 +125,7 @@ func (s *sink) Begin(ctx context.Context, m reel.Mark) (newest reel.Mark, err er
 			return err
 		}
 		newest, err = s.readMarker(ctx, conn, "destination = ? AND state = ? AND pipeline = ? ORDER BY step DESC LIMIT 1",
-			s.target.Name, stateCommitted, m.Pipeline)
+			s.only.target.Name, stateCommitted, m.Pipeline)
 		if errors.Is(err, sql.ErrNoRows) {
 			return nil
 		}

@@ -16,7 +16,7 @@ const markersPerDelete = 5000
 // Markers implements [reel.MarkerKeeper].
 func (s *sink) Markers(ctx context.Context, first reel.Mark) (markers []reel.Mark, err error) {
 	err = s.exclusively(ctx, func(ctx context.Context, conn *sql.Conn) error {
-		if err := s.look(ctx, conn); err != nil || !s.target.hasMarkers {
+		if err := s.look(ctx, conn); err != nil || !s.only.target.hasMarkers {
 			return err
 		}
 		m := reel.Mark{ID: first.ID}
@@ -34,7 +34,7 @@ func (s *sink) Prune(ctx context.Context, first reel.Mark) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	err := s.patiently(ctx, "the removal of old markers from "+markersTable, func(ctx context.Context, conn *sql.Conn) error {
-		if err := s.look(ctx, conn); err != nil || !s.target.hasMarkers {
+		if err := s.look(ctx, conn); err != nil || !s.only.target.hasMarkers {
 			return err
 		}
 		for more := true; more; {

@@ -40,11 +40,11 @@ func (s *sink) Reset(ctx context.Context, start reel.Mark, keepsOutput bool) err
 
 // noteKept records that the table has rows at a start step, which no marker from there on tells.
 func (s *sink) noteKept(ctx context.Context, conn *sql.Conn, start reel.Mark) error {
-	if !s.target.exists {
+	if !s.only.target.exists {
 		return nil
 	}
 	// A table that the user may not read is taken to have some.
-	err := conn.QueryRowContext(ctx, "SELECT 1 FROM "+s.target.Quoted+" LIMIT 1").Scan(new(int))
+	err := conn.QueryRowContext(ctx, "SELECT 1 FROM "+s.only.target.Quoted+" LIMIT 1").Scan(new(int))
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil
 	}

@@ -43,9 +43,8 @@ type sink struct {
 	dialect Dialect
 	options Options
 
-	mu     sync.Mutex // guards the dialect and all below
-	target *Target    // as last seen; nil before the first look
-	rows   Rows
+	mu   sync.Mutex // guards the dialect and all below
+	only *tableWriter
 	// held is the newest marker that the sink has read or written.
 	held reel.Mark
 	// since is the first step whose rows the table must still hold.
@@ -83,7 +82,9 @@ func New(db *sql.DB, server *sqldb.Dialect, dialect Dialect, o Options) (reel.Si
 		}
 	}
 	o.Key = slices.Clone(o.Key)
-	return &sink{db: db, server: server, dialect: dialect, options: o, rows: Rows{round: o.Round}}, nil
+	s := &sink{db: db, server: server, dialect: dialect, options: o}
+	s.only = s.newWriter(o.Table)
+	return s, nil
 }
 
 // Describe implements [reel.Describer].
@@ -94,46 +95,18 @@ func (s *sink) Describe(ctx context.Context, source reel.SourceInfo) (info reel.
 	if err != nil {
 		return info, err
 	}
-	if info, err = s.describe(t, source); err != nil {
-		return info, err
-	}
-	return info, s.checkGrants(ctx, t, info.Setup)
-}
-
-func (s *sink) describe(t *Target, source reel.SourceInfo) (reel.SinkInfo, error) {
-	var given []reel.Column
-	if len(source.Schemas) > 0 {
-		given = source.Schemas[0].Columns
-	}
-	info := reel.SinkInfo{Identity: t.system + " table " + t.Path(), Upserts: t.Upsert, Warnings: t.narrowings(given)}
-	for _, from := range given {
-		c, known := t.match([]byte(from.Name))
-		if !known && !t.ignoresUnknown && !t.needsColumn(from.Name) {
-			return info, reel.Permanentf("the source has a column %q: %w", from.Name, t.noColumn(from.Name))
-		}
-		if i := slices.IndexFunc(t.counters, func(counter Counter) bool { return counter.Column == c && counter.Denied != nil }); i >= 0 {
-			return info, reel.Permanent(t.counters[i].Denied)
-		}
-	}
+	info = reel.SinkInfo{Identity: t.system + " table " + t.Path(), Upserts: t.Upsert}
 	if !t.hasMarkers {
 		info.Setup = s.dialect.CreateMarkers(t.markers())
 	}
-	columns := t.declaredColumns(given)
-	switch {
-	case !t.exists && (len(columns) > 0 || s.options.Upsert && len(s.options.Key) == 0):
-		ddl, err := s.createStatements(t, columns)
-		info.Setup = append(info.Setup, ddl...)
-		return info, err
-	case !t.exists:
-		info.Setup = append(info.Setup, fmt.Sprintf("-- table %s is created from the fields of the first step", t.Quoted))
-	case s.options.NewFields == addFields:
-		for _, c := range columns {
-			info.Setup = append(info.Setup, s.addStatement(t, c))
-		}
-	case s.options.NewFields != ignoreFields && len(columns) > 0:
-		return info, reel.Permanentf("the source has a column %q: %w", columns[0].Name, t.lacking)
+	var given *reel.Schema
+	if len(source.Schemas) > 0 {
+		given = source.Schemas[0]
 	}
-	return info, nil
+	if err := s.only.describeColumns(t, given, &info); err != nil {
+		return info, err
+	}
+	return info, s.checkGrants(ctx, t, info.Setup)
 }
 
 // errStale ends an attempt that met a field which the table, as last seen, lacks.
@@ -144,9 +117,9 @@ var errStale = errors.New("the table may have changed")
 func (s *sink) Write(ctx context.Context, b *reel.Batch) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	defer s.rows.release()
+	defer s.only.rows.release()
 	err := s.write(ctx, b)
-	return s.failure(ctx, s.target, b, err)
+	return s.failure(ctx, s.only.target, b, err)
 }
 
 // write gives each attempt a session of its own, as a refusal can cost the connection.
@@ -155,18 +128,18 @@ func (s *sink) write(ctx context.Context, b *reel.Batch) error {
 		return s.session(ctx, func(ctx context.Context, conn *sql.Conn) error { return s.commit(ctx, conn, b, load, fresh) })
 	}
 	// After a batch with unknown fields, the next is likely to have them too.
-	known, err := s.target, errStale
-	if known != nil && known.exists && !s.rows.metUnknown {
+	known, err := s.only.target, errStale
+	if known != nil && known.exists && !s.only.rows.metUnknown {
 		if err = attempt(s.dialect.Load, false); !errors.Is(err, errStale) && !s.refused(err) && !reel.IsPermanent(err) {
 			return err
 		}
 	}
 	prepared := false
 	err = s.session(ctx, func(ctx context.Context, conn *sql.Conn) error {
-		if err := s.prepareTable(ctx, conn, b); err != nil {
+		if err := s.prepare(ctx, conn, b); err != nil {
 			return err
 		}
-		if prepared = true; errors.Is(err, errStale) || !reflect.DeepEqual(known.Table, s.target.Table) || !s.refused(err) && !isRejects(err) {
+		if prepared = true; errors.Is(err, errStale) || !reflect.DeepEqual(known.Table, s.only.target.Table) || !s.refused(err) && !isRejects(err) {
 			return s.commit(ctx, conn, b, s.dialect.Load, true)
 		}
 		return err
@@ -174,7 +147,7 @@ func (s *sink) write(ctx context.Context, b *reel.Batch) error {
 	if !prepared || !s.refused(err) {
 		return err
 	}
-	if s.mixesNumbers(s.target, b) {
+	if s.mixesNumbers(s.only.target, b) {
 		if err := s.session(ctx, s.advanceCounters); err != nil {
 			return err
 		}
@@ -225,7 +198,7 @@ func (s *sink) commit(ctx context.Context, conn *sql.Conn, b *reel.Batch, load l
 		if err := s.checkHeld(ctx, conn); err != nil {
 			return err
 		}
-		if err := s.apply(ctx, conn, s.target, b, load, fresh); err != nil {
+		if err := s.apply(ctx, conn, s.only.target, b, load, fresh); err != nil {
 			return err
 		}
 		if err := s.storeStrays(ctx, conn, b.Mark); err != nil {
@@ -235,7 +208,7 @@ func (s *sink) commit(ctx context.Context, conn *sql.Conn, b *reel.Batch, load l
 	})
 	if err == nil {
 		s.held = b.Mark
-		s.rows.keys.strays.stored()
+		s.only.rows.keys.strays.stored()
 	}
 	return err
 }
@@ -247,9 +220,9 @@ func (s *sink) apply(ctx context.Context, conn *sql.Conn, t *Target, b *reel.Bat
 			return err
 		}
 	}
-	s.rows.start(t, b, fresh)
-	if err := load(ctx, conn, &s.rows); err != nil {
+	s.only.rows.start(t, b, fresh)
+	if err := load(ctx, conn, &s.only.rows); err != nil {
 		return err
 	}
-	return s.rows.outcome()
+	return s.only.rows.outcome()
 }

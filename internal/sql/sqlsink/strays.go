@@ -8,7 +8,6 @@ import (
 	"hash/fnv"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/sql/sqldb"
 )
 
 // mostStrays is how many stray keys make all keys suspect.
@@ -61,28 +60,22 @@ func (k *strays) stored() { k.unstored, k.agreedStored = nil, k.agreed && len(k.
 
 // storeStrays adds to a step's transaction what is new about the keys, if any differ.
 func (s *sink) storeStrays(ctx context.Context, conn *sql.Conn, m reel.Mark) error {
-	k := &s.rows.keys.strays
+	k := &s.only.rows.keys.strays
 	if len(k.digests) == 0 || len(k.unstored) == 0 && k.agreed == k.agreedStored {
 		return nil
 	}
 	detail, _ := json.Marshal(strayNote{k.unstored, k.example, k.agreed}) // it always encodes
-	m.ID, m.Detail = noteID(m.ID, stateStrays), string(detail)
-	_, err := s.insertMarker(ctx, conn, m, stateStrays)
-	return err
+	m.Detail = string(detail)
+	return s.only.storeNote(ctx, conn, m, stateStrays)
 }
-
-// strayRows goes by the pipeline's name, so that they outlast a lost ledger.
-const strayRows = "destination = ? AND state = ? AND pipeline = ?"
 
 // loadStrays replaces what the sink knows of stray keys by what is stored.
 func (s *sink) loadStrays(ctx context.Context, conn *sql.Conn, m reel.Mark) error {
 	if !s.options.Upsert {
 		return nil
 	}
-	var details []string
-	var detail string
-	if err := sqldb.Each(ctx, conn, s.markerSQL("SELECT detail FROM reel_commits WHERE "+strayRows+" ORDER BY step"),
-		[]any{s.target.Name, stateStrays, m.Pipeline}, []any{&detail}, func() { details = append(details, detail) }); err != nil {
+	details, err := s.only.loadNotes(ctx, conn, m.Pipeline, stateStrays)
+	if err != nil {
 		return err
 	}
 	k := strays{digests: map[uint64]bool{}}
@@ -99,17 +92,17 @@ func (s *sink) loadStrays(ctx context.Context, conn *sql.Conn, m reel.Mark) erro
 		}
 	}
 	k.agreedStored = k.agreed
-	s.rows.keys.strays = k
+	s.only.rows.keys.strays = k
 	return nil
 }
 
 // forgetStrays needs the right to delete only if there are some.
 func (s *sink) forgetStrays(ctx context.Context, conn *sql.Conn, m reel.Mark) error {
-	args := []any{s.target.Name, stateStrays, m.Pipeline}
-	if found, err := s.anyMarker(ctx, conn, strayRows, args...); err != nil || !found {
+	args := []any{s.only.target.Name, stateStrays, m.Pipeline}
+	if found, err := s.anyMarker(ctx, conn, noteRows, args...); err != nil || !found {
 		return err
 	}
-	if _, err := conn.ExecContext(ctx, s.markerSQL("DELETE FROM reel_commits WHERE "+strayRows), args...); err != nil {
+	if _, err := conn.ExecContext(ctx, s.markerSQL("DELETE FROM reel_commits WHERE "+noteRows), args...); err != nil {
 		return fmt.Errorf("forget the keys that differed from their rows', which needs DELETE on %s: %w", markersTable, err)
 	}
 	return nil

@@ -57,10 +57,10 @@ func (s *sink) lookWithoutCreating(ctx context.Context) (*Target, error) {
 	if s.server.System == "sqlite" && errors.Is(err, fs.ErrNotExist) {
 		return s.newTarget(&sqldb.Table{TableName: sqldb.SplitName(s.options.Table)}), nil
 	}
-	return s.target, err
+	return s.only.target, err
 }
 
-// look reads the catalog into s.target.
+// look reads the catalog into s.only.target.
 func (s *sink) look(ctx context.Context, conn *sql.Conn) error {
 	database, schema, err := s.dialect.Locate(ctx, conn)
 	if err != nil {
@@ -95,7 +95,7 @@ func (s *sink) look(ctx context.Context, conn *sql.Conn) error {
 		return err
 	}
 	t.hasMarkers = markers != nil
-	s.target = t
+	s.only.target = t
 	return nil
 }
 

@@ -231,8 +231,8 @@ func (k *keyReader) hold(key string) {
 // findHeldKeys asks the table which of the tombstones' keys that look like JSON
 // are also the text of a row's key. Most steps have none, and ask nothing.
 func (s *sink) findHeldKeys(ctx context.Context, conn *sql.Conn, b *reel.Batch) error {
-	clear(s.rows.keys.held)
-	if !s.target.keyIsFreeText() {
+	clear(s.only.rows.keys.held)
+	if !s.only.target.keyIsFreeText() {
 		return nil
 	}
 	var keys []any
@@ -255,8 +255,8 @@ func (s *sink) findHeld(ctx context.Context, conn *sql.Conn, keys []any) error {
 		places[i] = s.server.Placeholder(i + 1)
 	}
 	var key string
-	query := fmt.Sprintf("SELECT %[1]s FROM %[2]s WHERE %[1]s IN (%[3]s)", s.target.Key[0].Quoted, s.target.Quoted, strings.Join(places, ", "))
-	err := sqldb.Each(ctx, conn, query, keys, []any{&key}, func() { s.rows.keys.hold(strings.TrimRight(key, " ")) })
+	query := fmt.Sprintf("SELECT %[1]s FROM %[2]s WHERE %[1]s IN (%[3]s)", s.only.target.Key[0].Quoted, s.only.target.Quoted, strings.Join(places, ", "))
+	err := sqldb.Each(ctx, conn, query, keys, []any{&key}, func() { s.only.rows.keys.hold(strings.TrimRight(key, " ")) })
 	switch {
 	case !s.refused(err):
 		return err

@@ -43,14 +43,15 @@ var errTried = errors.New("the records were only tried")
 func (s *sink) Try(ctx context.Context, b *reel.Batch) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	defer s.rows.release()
+	defer s.only.rows.release()
 	t, err := s.lookWithoutCreating(ctx)
 	if err != nil {
 		return err
 	}
 	host := s
 	if files, ok := s.dialect.(Files); ok && !t.exists {
-		host = &sink{server: s.server, dialect: s.dialect, options: s.options, rows: Rows{round: s.options.Round}}
+		host = &sink{server: s.server, dialect: s.dialect, options: s.options}
+		host.only = host.newWriter(s.options.Table)
 		if host.db, err = files.Scratch(); err != nil {
 			return err
 		}
@@ -76,7 +77,7 @@ func (s *sink) try(ctx context.Context, conn *sql.Conn, t *Target, b *reel.Batch
 			err = s.loadStrays(ctx, conn, b.Mark)
 		}
 	} else if len(missing) > 0 {
-		ddl, err = s.createStatements(t, missing)
+		ddl, err = s.only.createStatements(t, missing)
 	}
 	if err != nil {
 		return err
@@ -87,7 +88,7 @@ func (s *sink) try(ctx context.Context, conn *sql.Conn, t *Target, b *reel.Batch
 			defer tidy(ctx, conn, drop)
 		}
 		if err != nil && ddl != nil {
-			return s.blameFields(b, missing, notDefined(ddl, err))
+			return s.only.blameFields(b, missing, notDefined(ddl, err))
 		} else if err != nil || table == nil {
 			return err
 		}
@@ -99,10 +100,10 @@ func (s *sink) try(ctx context.Context, conn *sql.Conn, t *Target, b *reel.Batch
 	err = s.transact(ctx, conn, s.dialect.Begin(reel.Mark{}, false), func() error {
 		into, err := s.trialTarget(ctx, conn, t, ddl, missing)
 		if err != nil {
-			return s.blameFields(b, missing, err)
+			return s.only.blameFields(b, missing, err)
 		}
 		if err = s.apply(ctx, conn, into, b, load, true); err == nil {
-			err = s.rows.checkCounters()
+			err = s.only.rows.checkCounters()
 		}
 		if deferrals, ok := s.dialect.(Deferrals); ok && err == nil {
 			err = deferrals.CheckDeferred(ctx, conn)

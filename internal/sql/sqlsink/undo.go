@@ -49,10 +49,10 @@ func (s *sink) checkNumbered(ctx context.Context, conn *sql.Conn, first reel.Mar
 	var last sql.NullInt64
 	err := conn.QueryRowContext(ctx, s.markerSQL(
 		"SELECT MAX(step + 0) FROM reel_commits WHERE pipeline_id = ? AND step BETWEEN ? AND ? AND state = ? AND step_column NOT IN (?, ?)"),
-		first.ID, first.Step, first.Step+mostMarkers, stateCommitted, s.target.step.Name, noTable).Scan(&last)
+		first.ID, first.Step, first.Step+mostMarkers, stateCommitted, s.only.target.step.Name, noTable).Scan(&last)
 	if err == nil && last.Valid && first.Step > 0 {
 		return reel.Permanentf("step %d wrote to table %q without its number in %s, so its rows cannot be found: "+
-			"choose later steps, or remove the rows yourself and rewind without undo", last.Int64, s.target.Name, s.target.step.Name)
+			"choose later steps, or remove the rows yourself and rewind without undo", last.Int64, s.only.target.Name, s.only.target.step.Name)
 	}
 	return err
 }
@@ -71,7 +71,7 @@ func (t *Target) checkUndoable() error {
 // checkSoleWriter fails if two pipelines number their rows in one column, where
 // undoing one's step would delete the other's. It reads one marker of each.
 func (s *sink) checkSoleWriter(ctx context.Context, conn *sql.Conn) error {
-	t := s.target
+	t := s.only.target
 	var pipeline, column, writer string
 	for {
 		found, err := sqldb.First(ctx, conn, s.markerSQL(
@@ -103,7 +103,7 @@ func (s *sink) Undo(ctx context.Context, m reel.Mark, steps []int64) error {
 	}
 	for part := range slices.Chunk(steps, stepsPerDelete) {
 		err := s.patiently(ctx, fmt.Sprintf("the removal of rows from table %q", s.options.Table), func(ctx context.Context, conn *sql.Conn) error {
-			return s.transact(ctx, conn, s.dialect.Begin(m, false), func() error { return s.target.deleteSteps(ctx, conn, part) })
+			return s.transact(ctx, conn, s.dialect.Begin(m, false), func() error { return s.only.target.deleteSteps(ctx, conn, part) })
 		})
 		if err != nil {
 			return err

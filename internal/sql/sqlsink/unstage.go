@@ -37,7 +37,7 @@ func (s *sink) unstage(ctx context.Context, conn *sql.Conn, stage *Stage, step, 
 	if err := stage.checkKeys(ctx, conn); err != nil {
 		return err
 	}
-	if err := s.rows.checkStaged(ctx, conn, stage); err != nil {
+	if err := s.only.rows.checkStaged(ctx, conn, stage); err != nil {
 		return err
 	}
 	if err := stage.checkOrder(ctx, conn, ranked); err != nil {
