@@ -47,6 +47,12 @@ type Batch struct {
 	Records []Record
 	// Unread describes the rows that [Batch.AddUnread] counts, if their types are known.
 	Unread *Schema
+	// Typed is set on its output by a [Transform] that answers for each record's
+	// Schema, Op and Before. The pipeline then leaves them as they are.
+	Typed bool
+	// KeepBefore is set on its output by a Transform that has removed from the old rows
+	// whatever it removes from the values. Otherwise they are dropped, unless it is Typed.
+	KeepBefore bool
 
 	limits  Limits
 	bytes   int

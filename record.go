@@ -1,6 +1,7 @@
 package reel
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -35,6 +36,25 @@ func (r *Record) Table() string {
 	return r.Schema.Table
 }
 
+// Validate reports whether the record's key, value and old row contradict its Op.
+func (r *Record) Validate() error {
+	switch {
+	case r.Op > OpTruncate:
+		return fmt.Errorf("%s is no operation", r.Op)
+	case r.Before != nil && r.Op != OpUpdate && r.Op != OpDelete:
+		return errors.New(`only an update or a delete has an old row: remove "before", or set "op"`)
+	case r.Op == OpTruncate && (r.Key != nil || r.Value != nil):
+		return errors.New(`a truncate has neither key nor value: set both to null, or change "op"`)
+	case r.Op == OpDelete && r.Value != nil:
+		return errors.New(`a delete has no value: set "value" to null, or change "op"`)
+	case r.Op == OpDelete && r.Key == nil && r.Before == nil:
+		return errors.New(`a delete must say which row is gone: give it "key" or "before"`)
+	case r.Op != 0 && r.Op < OpDelete && r.Value == nil:
+		return fmt.Errorf(`a record whose op is %s has the whole row as its value: give it "value", or set "op" to "delete"`, r.Op)
+	}
+	return nil
+}
+
 // An Op is what happened to a row. The zero Op is that of a plain record.
 type Op uint8
 
@@ -43,7 +63,7 @@ const (
 	OpRead     Op = iota + 1 // a row as a snapshot found it
 	OpInsert                 // a new row
 	OpUpdate                 // Value is the whole row afterwards
-	OpDelete                 // it has a Key and no Value, so it is also a tombstone
+	OpDelete                 // it has a Key, or else Before, and no Value, so it is also a tombstone
 	OpTruncate               // every row of the table is gone; it has neither Key nor Value
 )
 
@@ -93,6 +113,12 @@ func (r *Record) origin() string {
 	}
 	if len(r.Key) > 0 {
 		name += ", key " + strconv.Quote(string(r.Key[:min(len(r.Key), longestKey)]))
+	}
+	if table := r.Table(); table != "" && table != r.Partition {
+		name += fmt.Sprintf(", table %.*q", longestKey, table)
+	}
+	if r.Op != 0 {
+		name += ", op " + r.Op.String()
 	}
 	return name
 }

@@ -59,6 +59,7 @@ func replay(ctx context.Context, f *pipefile.File, steps reel.StepFilter, raw bo
 
 // unchanged stands in for a transform, so that the source's rejects are left out.
 func unchanged(_ context.Context, in, out *reel.Batch) error {
+	out.Typed = true
 	for _, r := range in.Records {
 		out.Add(r)
 	}

@@ -54,6 +54,34 @@ func TestSpelling(t *testing.T) {
 	}
 }
 
+func TestChanges(t *testing.T) {
+	const start = `{"partition":"","offset":0,"time":null,`
+	item, key, old := reel.Schema{Table: `it"em`}.Shared(), []byte("1"), []byte(`{"id":1}`)
+	for rest, r := range map[string]reel.Record{
+		`"table":"it\"em","key":"1","value":1}`:                     {Schema: item, Key: key, Value: key},
+		`"op":"update","key":"1","value":1,"before":{"id":1}}`:      {Op: reel.OpUpdate, Key: key, Value: key, Before: old},
+		`"op":"delete","key":null,"value":null,"before":{"id":1}}`:  {Op: reel.OpDelete, Before: old},
+		`"table":"it\"em","op":"truncate","key":null,"value":null}`: {Schema: item, Op: reel.OpTruncate},
+	} {
+		if line := string(Append(nil, &r)); line != start+rest+"\n" {
+			t.Errorf("want …%s, got %s", rest, line)
+		}
+		checkRoundTrip(t, r)
+	}
+	got, err := readAll(`{"op":"delete","key":1}` + "\n" + `{"op":"truncate","table":""}` + "\n" + `{"value":1,"op":null,"table":null,"before":null,"error":null}`)
+	want := []reel.Record{{Op: reel.OpDelete, Key: key, Offset: reel.NoOffset}, {Op: reel.OpTruncate, Offset: reel.NoOffset}, {Value: key, Offset: reel.NoOffset}}
+	if err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestARefusalNeedOnlyNameItsRecord(t *testing.T) {
+	r, err := new(Parser).Parse([]byte(`{"partition":"t/0","offset":7,"op":"insert","error":"no \"fee\""}`))
+	if !errors.Is(err, Refusal(`no "fee"`)) || r.Partition != "t/0" || r.Offset != 7 {
+		t.Errorf("got %+v, %v", r, err)
+	}
+}
+
 func TestRoundTrip(t *testing.T) {
 	data := rapid.OneOf(rapid.Just([]byte(nil)), rapid.SliceOf(rapid.Byte()),
 		rapid.Map(rapid.StringMatching(`null|"?[a\\"é]{0,3}"?|-?\d|\{"a":1,"a":\[\]\}|.*`), func(s string) []byte { return []byte(s) }))
@@ -63,6 +91,7 @@ func TestRoundTrip(t *testing.T) {
 		for range rapid.IntRange(0, 3).Draw(t, "headers") {
 			r.Headers = append(r.Headers, reel.Header{Key: string(data.Draw(t, "name")), Value: data.Draw(t, "header")})
 		}
+		r = changed(r, rapid.String().Draw(t, "table"), rapid.Byte().Draw(t, "op"))
 		line := Append(nil, &r)
 		if jsonrow.Valid(r.Value) {
 			r.Value = appendOnOneLine(nil, r.Value)
@@ -91,6 +120,16 @@ func TestBadLines(t *testing.T) {
 		`{"key":"k"}`:                            `"value" is missing`,
 		`{"value":1,"value_base64":""}`:          "both",
 		`{"value_base64":"*"}`:                   "base64",
+		`{"op":"delete","key":1,"value":{}}`:     "a delete has no value",
+		`{"op":"delete"}`:                        "which row is gone",
+		`{"op":"insert","value":null}`:           "op is insert has the whole row",
+		`{"op":"update"}`:                        `"value" is missing`,
+		`{"op":"truncate","key":1}`:              "neither key nor value",
+		`{"op":"upsert","value":1}`:              "use one of read, insert",
+		`{"op":"update","value":1,"before":[]}`:  "is a JSON object",
+		`{"op":"insert","value":1,"before":{}}`:  "only an update or a delete",
+		`{"value":1,"table":7}`:                  `"table" must be a string`,
+		`{"value":1,"error":true}`:               `"error" must be a string`,
 		`{"value":1,"offset":1.5}`:               "integer",
 		`{"value":1,"time":"2026-01-09"}`:        "zone",
 		`{"value":1,"time":1767967500}`:          "zone",

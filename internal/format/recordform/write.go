@@ -1,8 +1,8 @@
 // Package recordform writes and reads records as lines of JSON, the form in
-// which other programs see them. docs/guides/own-code.md defines it, and it never changes.
+// which other programs see them. docs/guides/own-code.md defines it, and a field never changes its meaning.
 //
 // Reading a line gives back the record that was written, except for white space
-// around a JSON value and line breaks inside it.
+// around a JSON value and line breaks inside it, and for all of its schema but the table's name.
 package recordform
 
 import (
@@ -34,6 +34,12 @@ func Append(dst []byte, r *reel.Record) []byte {
 	} else {
 		dst = schema.AppendTimestamp(dst, r.Time, true)
 	}
+	if table := r.Table(); table != "" {
+		dst = appendQuoted(append(dst, `,"table":`...), table)
+	}
+	if r.Op != 0 {
+		dst = appendQuoted(append(dst, `,"op":`...), r.Op.String())
+	}
 	dst = append(appendField(append(dst, ','), "key", r.Key), ',')
 	if embeds(r.Value) {
 		dst = append(dst, `"value":`...)
@@ -44,6 +50,13 @@ func Append(dst []byte, r *reel.Record) []byte {
 		}
 	} else {
 		dst = appendField(dst, "value", r.Value)
+	}
+	if r.Before != nil {
+		if embeds(r.Before) {
+			dst = appendOnOneLine(append(dst, `,"before":`...), r.Before)
+		} else { // such as one that the ledger has cut short
+			dst = appendField(append(dst, ','), "before", r.Before)
+		}
 	}
 	if len(r.Headers) > 0 {
 		dst = append(dst, `,"headers":[`...)
