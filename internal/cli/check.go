@@ -105,7 +105,7 @@ func checkPipeline(ctx context.Context, f *pipefile.File) checkReport {
 
 	given := source
 	if p.Transform != nil {
-		given.Columns = nil
+		given.Schemas = nil
 	}
 	described, marked := p.Sink, p.Sink
 	if f.Engine != nil {
