@@ -18,6 +18,7 @@ type layout struct {
 	// fetched has the table's column for each cell: the primary key comes first.
 	fetched []int
 	types   []gocql.TypeInfo
+	schema  *reel.Schema
 	// fields, key and time are the cells of a record's parts. time may be -1.
 	fields, key []int
 	time        int
@@ -146,15 +147,22 @@ func (l *layout) confirm(ctx context.Context, err error) error {
 	return err
 }
 
-func (l *layout) schema() *reel.Schema {
-	var columns []reel.Column
+func (l *layout) newSchema() *reel.Schema {
+	s := reel.Schema{Namespace: l.query.keyspace, Table: l.query.tableName}
 	keyed := !slices.ContainsFunc(l.key, func(i int) bool { return !slices.Contains(l.fields, i) })
 	for _, i := range l.fields {
-		c := reel.Column{Name: l.column(i).name, Type: columnType(l.types[i])}
-		if keyed {
+		c := columnOf(l.types[i])
+		if c.Name = l.column(i).name; keyed {
 			c.Key = slices.Index(l.key, i) + 1
 		}
-		columns = append(columns, c)
+		// A whole partition key cannot be empty. A part can, and is then null unless it is text or a blob.
+		c.NotNull = i < l.partitionKey && (l.partitionKey == 1 || isText(l.types[i]) || c.Type == reel.TypeBytes)
+		s.Columns = append(s.Columns, c)
 	}
-	return reel.Schema{Columns: columns}.Shared()
+	// A partition that has only static values gives a row whose clustering columns are null.
+	s.Distinct = keyed && !slices.ContainsFunc(l.columns, func(c column) bool { return c.static })
+	for i := range l.primaryKey {
+		s.Distinct = s.Distinct && slices.Contains(l.key, i)
+	}
+	return s.Shared()
 }

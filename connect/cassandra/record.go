@@ -29,9 +29,9 @@ type recorder struct {
 }
 
 func (p *partition) newRecorder(types []gocql.TypeInfo) *recorder {
-	r := &recorder{partition: p, record: reel.Record{Partition: p.label, Offset: reel.NoOffset, Schema: p.schema()}, readAt: time.Now().UTC(), keyText: []byte{}}
+	r := &recorder{partition: p, record: reel.Record{Partition: p.label, Offset: reel.NoOffset, Schema: p.schema}, readAt: time.Now().UTC(), keyText: []byte{}}
 	r.times, _ = input.NewTimes("", cmp.Or(p.options.Timezone, time.UTC), r.readAt) // only a format can be wrong
-	r.numbered = p.fixed != nil && p.primaryKey == p.partitionKey+1 && columnType(types[p.partitionKey]) == reel.TypeInteger
+	r.numbered = p.fixed != nil && p.primaryKey == p.partitionKey+1 && columnOf(types[p.partitionKey]).Type == reel.TypeInteger
 	for _, t := range types {
 		r.encoders = append(r.encoders, newEncoder(t, p.options.DecimalsAsStrings))
 	}

@@ -37,10 +37,11 @@ func (s *store) Open(ctx context.Context) (*keyset.Contents, error) {
 	if l.types, err = l.readTypes(ctx); err != nil {
 		return nil, err
 	}
+	l.schema = l.newSchema()
 	c := &keyset.Contents{
 		Info: reel.SourceInfo{
 			Identity: fmt.Sprintf("Cassandra table %s (id %s)", l.name, l.id),
-			Start:    map[string]reel.Position{}, Schemas: []*reel.Schema{l.schema()},
+			Start:    map[string]reel.Position{}, Schemas: []*reel.Schema{l.schema},
 		},
 		Partitions: map[string]keyset.Partition{},
 		Late:       "clients choose clustering values, so set lag to longer than a write can take plus the difference between clocks",

@@ -43,20 +43,47 @@ var scalars = map[gocql.Type]scalar{
 	gocql.TypeDouble:    {reel.TypeFloat, 8, appendFloat},
 	gocql.TypeTimestamp: {reel.TypeTimestampTZ, 8, clock(timestampOf, time.RFC3339Nano)},
 	gocql.TypeDate:      {reel.TypeDate, 4, clock(dateOf, time.DateOnly)},
-	gocql.TypeTime:      {reel.TypeText, 8, clock(timeOfDay, schema.TimeOfDay)},
-	gocql.TypeUUID:      {reel.TypeText, 16, schema.AppendUUID},
-	gocql.TypeTimeUUID:  {reel.TypeText, 16, schema.AppendUUID},
+	gocql.TypeTime:      {reel.TypeTime, 8, clock(timeOfDay, schema.TimeOfDay)},
+	gocql.TypeUUID:      {reel.TypeUUID, 16, schema.AppendUUID},
+	gocql.TypeTimeUUID:  {reel.TypeUUID, 16, schema.AppendUUID},
 	gocql.TypeInet:      {reel.TypeText, 0, appendAddress},
 	gocql.TypeDuration:  {reel.TypeText, 0, appendDuration},
 }
 
-func columnType(t gocql.TypeInfo) reel.ColumnType {
+// columnOf returns the type and the sizes of a column.
+func columnOf(t gocql.TypeInfo) reel.Column {
 	if s, ok := scalars[t.Type()]; ok {
-		return s.kind
-	} else if compositeEncoder(t, false) != nil {
-		return reel.TypeJSON
+		c := reel.Column{Type: s.kind}
+		switch {
+		case s.kind == reel.TypeTime:
+			c.Resolution = time.Nanosecond
+		case s.kind == reel.TypeTimestampTZ:
+			c.Resolution = time.Millisecond
+		case (s.kind == reel.TypeInteger || s.kind == reel.TypeFloat) && s.size < 8:
+			c.Width = 8 * s.size
+		}
+		return c
 	}
-	return reel.TypeBytes
+	switch t := t.(type) {
+	case gocql.CollectionType:
+		if t.Type() != gocql.TypeMap {
+			return reel.Column{Type: reel.TypeArray, Element: new(columnOf(t.Elem))}
+		}
+		return reel.Column{Type: reel.TypeJSON}
+	case gocql.VectorType:
+		return reel.Column{Type: reel.TypeArray, Element: new(columnOf(t.SubType))}
+	case gocql.TupleTypeInfo:
+		return reel.Column{Type: reel.TypeArray}
+	case gocql.UDTTypeInfo:
+		c := reel.Column{Type: reel.TypeRecord}
+		for _, element := range t.Elements {
+			field := columnOf(element.Type)
+			field.Name = element.Name
+			c.Fields = append(c.Fields, field)
+		}
+		return c
+	}
+	return reel.Column{Type: reel.TypeBytes}
 }
 
 func isText(t gocql.TypeInfo) bool {

@@ -39,25 +39,25 @@ func TestValues(t *testing.T) {
 		{"blob", "0x", `""`, reel.TypeBytes},
 		{"timestamp", "'1969-12-31 23:59:59.990+0000'", `"1969-12-31T23:59:59.99Z"`, reel.TypeTimestampTZ},
 		{"date", "'1900-02-28'", `"1900-02-28"`, reel.TypeDate},
-		{"time", "'23:59:59.123456789'", `"23:59:59.123456789"`, reel.TypeText},
+		{"time", "'23:59:59.123456789'", `"23:59:59.123456789"`, reel.TypeTime},
 		{"duration", "-1y2mo3d4h5m6s7ms8us9ns", `"-1y2mo3d4h5m6s7ms8us9ns"`, reel.TypeText},
 		{"duration", "0s", `"0s"`, reel.TypeText},
-		{"uuid", "123e4567-e89b-42d3-a456-426614174000", `"123e4567-e89b-42d3-a456-426614174000"`, reel.TypeText},
+		{"uuid", "123e4567-e89b-42d3-a456-426614174000", `"123e4567-e89b-42d3-a456-426614174000"`, reel.TypeUUID},
 		{"inet", "'192.0.2.1'", `"192.0.2.1"`, reel.TypeText},
 		{"inet", "'2001:db8::1'", `"2001:db8::1"`, reel.TypeText},
-		{"list<decimal>", "[2.50, 1]", "[2.50,1]", reel.TypeJSON},
-		{"set<text>", "{'b', 'a'}", `["a","b"]`, reel.TypeJSON},
-		{"frozen<list<int>>", "[]", "[]", reel.TypeJSON},
+		{"list<decimal>", "[2.50, 1]", "[2.50,1]", reel.TypeArray},
+		{"set<text>", "{'b', 'a'}", `["a","b"]`, reel.TypeArray},
+		{"frozen<list<int>>", "[]", "[]", reel.TypeArray},
 		{"map<int, frozen<list<date>>>", "{1: ['2021-01-01'], 2: []}", `{"1":["2021-01-01"],"2":[]}`, reel.TypeJSON},
 		{"map<frozen<tuple<int, text>>, boolean>", "{(1, 'a'): true}", `{"[1,\"a\"]":true}`, reel.TypeJSON},
-		{"tuple<int, text, tuple<int, int>>", "(1, '', (2, null))", `[1,"",[2,null]]`, reel.TypeJSON},
-		{"tuple<int, int>", "(null, null)", "[null,null]", reel.TypeJSON},
-		{"{}_type", `{"Street": 'a', tags: {1}}`, `{"Street":"a","tags":[1],"took":null}`, reel.TypeJSON},
-		{"list<frozen<{}_type>>", "[{took: 90m}]", `[{"Street":null,"tags":null,"took":"1h30m"}]`, reel.TypeJSON},
-		{"vector<float, 3>", "[0.1, 2, -3]", "[0.1,2,-3]", reel.TypeJSON},
-		{"vector<text, 2>", "['a', 'bc']", `["a","bc"]`, reel.TypeJSON},
-		{"vector<smallint, 2>", "[1, 2]", "[1,2]", reel.TypeJSON},
-		{"vector<vector<int, 2>, 2>", "[[1, 2], [3, 4]]", "[[1,2],[3,4]]", reel.TypeJSON},
+		{"tuple<int, text, tuple<int, int>>", "(1, '', (2, null))", `[1,"",[2,null]]`, reel.TypeArray},
+		{"tuple<int, int>", "(null, null)", "[null,null]", reel.TypeArray},
+		{"{}_type", `{"Street": 'a', tags: {1}}`, `{"Street":"a","tags":[1],"took":null}`, reel.TypeRecord},
+		{"list<frozen<{}_type>>", "[{took: 90m}]", `[{"Street":null,"tags":null,"took":"1h30m"}]`, reel.TypeArray},
+		{"vector<float, 3>", "[0.1, 2, -3]", "[0.1,2,-3]", reel.TypeArray},
+		{"vector<text, 2>", "['a', 'bc']", `["a","bc"]`, reel.TypeArray},
+		{"vector<smallint, 2>", "[1, 2]", "[1,2]", reel.TypeArray},
+		{"vector<vector<int, 2>, 2>", "[[1, 2], [3, 4]]", "[[1,2],[3,4]]", reel.TypeArray},
 	}
 	table := cqltest.Unmade(t)
 	table.Exec(t, `CREATE TYPE {}_type ("Street" text, tags frozen<set<int>>, took duration)`)
@@ -78,7 +78,7 @@ func TestValues(t *testing.T) {
 	for i, record := range r.poll(0) {
 		must(t, json.Unmarshal(record.Value, &rows[i]))
 	}
-	expect(t, "the key's columns", r.info.Schemas[0].Columns[:2], reel.Column{Name: "p", Type: reel.TypeInteger, Key: 1}, reel.Column{Name: "id", Type: reel.TypeInteger, Key: 2})
+	expect(t, "the key's columns", r.info.Schemas[0].Columns[:2], reel.Column{Name: "p", Type: reel.TypeInteger, Width: 32, NotNull: true, Key: 1}, reel.Column{Name: "id", Type: reel.TypeInteger, Width: 32, Key: 2})
 	for i, c := range cases {
 		column := r.info.Schemas[0].Columns[2+i]
 		if got, unset := string(rows[0][column.Name]), string(rows[1][column.Name]); got != c.json || unset != "null" || column.Type != c.kind {

@@ -136,6 +136,7 @@ func (x *index) Scan(ctx context.Context, from, until reel.Position, limit int, 
 		count  int
 		record reel.Record
 		now    = time.Now()
+		names  = namer{x.schema(), map[string]*reel.Schema{}}
 	)
 	labels := new(input.Labels)
 	labels.Times, _ = input.NewTimes("", cmp.Or(x.options.Timezone, time.UTC), now) // only a format can be wrong
@@ -155,7 +156,7 @@ func (x *index) Scan(ctx context.Context, from, until reel.Position, limit int, 
 		case last != nil && o.compareHit(h, last) > 0:
 			return false, nil
 		}
-		record = reel.Record{Key: h.id, Time: now, Partition: x.name, Offset: reel.NoOffset}
+		record = reel.Record{Key: h.id, Time: now, Partition: x.name, Offset: reel.NoOffset, Schema: names.schemaOf(h)}
 		if err := x.fill(&record, o, h, labels); err != nil || !take(&record) {
 			return false, err
 		}

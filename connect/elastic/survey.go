@@ -27,6 +27,9 @@ func (x *index) Open(ctx context.Context) (*keyset.Contents, error) {
 	}
 	// Ledgers store the identity, so its wording is fixed.
 	info := reel.SourceInfo{Identity: "search index " + x.name + " by " + strings.Join(x.options.Cursor, ", "), Start: map[string]reel.Position{x.name: start}}
+	if s := x.schema(); s != nil {
+		info.Schemas = []*reel.Schema{s}
+	}
 	if x.options.Descending {
 		info.Identity += " descending"
 	}

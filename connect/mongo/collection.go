@@ -25,13 +25,19 @@ type collection struct {
 	// These are set by describe, and only read afterwards.
 	entry   entry
 	indexed bool
+	schema  *reel.Schema
 }
 
 var _ keyset.Schemaless = (*collection)(nil)
 
 func newCollection(s *store, db *mongo.Database) *collection {
 	lasting := options.Collection().SetReadConcern(readconcern.Majority()).SetReadPreference(readpref.Primary())
-	return &collection{store: s, documents: db.Collection(s.options.Collection, lasting)}
+	// A document comes again only if its cursor moves, and _id cannot.
+	distinct := len(s.order.fields) == 1 && (len(s.options.Key) == 0 || slices.Equal(s.options.Key, []string{idField}))
+	return &collection{
+		store: s, documents: db.Collection(s.options.Collection, lasting),
+		schema: reel.Schema{Namespace: db.Name(), Table: s.options.Collection, Distinct: distinct}.Shared(),
+	}
 }
 
 // unfiltered returns the collection without its filter, if it has one and an index serves it so too.
@@ -69,6 +75,7 @@ func (c *collection) Scan(ctx context.Context, from, until reel.Position, limit 
 		}
 	}
 	p := c.newPage(take)
+	p.record.Schema = c.schema
 	for _, part := range c.order.between(start, end) {
 		if p.taken < limit && !p.declined {
 			if err := c.find(ctx, part, limit-p.taken, p); err != nil {

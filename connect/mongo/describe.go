@@ -39,7 +39,7 @@ func (c *collection) describe(ctx context.Context) (info reel.SourceInfo, err er
 		return info, err
 	}
 	info.Identity, info.Start = c.identity(), map[string]reel.Position{c.documents.Name(): start}
-	info.Warnings = c.warnings(e, info.Unreachable)
+	info.Warnings, info.Schemas = c.warnings(e, info.Unreachable), []*reel.Schema{c.schema}
 	if len(c.options.Cursor) == 0 {
 		info.MissesUpdates = errors.New("the sink upserts, but the cursor is _id, which an update does not move, so the sink would keep old rows: " +
 			"set cursor to a field that each update raises, or to _id if documents never change")

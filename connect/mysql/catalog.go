@@ -1,7 +1,6 @@
 package mysql
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/sql/dialect"
 	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/sql/typemap"
 )
 
 var server = &sqldb.Dialect{
@@ -25,18 +25,6 @@ var server = &sqldb.Dialect{
 		WHERE user = (SELECT user FROM information_schema.processlist WHERE id = CONNECTION_ID())
 		AND id <> CONNECTION_ID() AND command IN ('Query', 'Execute')
 		AND time >= 3 AND COALESCE(state, '') NOT IN ('Sending to client', 'Writing to net')`,
-}
-
-var catalogTypes = map[string]reel.ColumnType{
-	"tinyint": reel.TypeInteger, "smallint": reel.TypeInteger, "mediumint": reel.TypeInteger, "int": reel.TypeInteger,
-	"bigint": reel.TypeInteger, "year": reel.TypeInteger, "bit": reel.TypeInteger,
-	"decimal": reel.TypeDecimal, "float": reel.TypeFloat, "double": reel.TypeFloat, "json": reel.TypeJSON,
-	"date": reel.TypeDate, "datetime": reel.TypeTimestamp, "timestamp": reel.TypeTimestampTZ,
-	"binary": reel.TypeBytes, "varbinary": reel.TypeBytes, "tinyblob": reel.TypeBytes, "blob": reel.TypeBytes,
-	"mediumblob": reel.TypeBytes, "longblob": reel.TypeBytes, "vector": reel.TypeBytes,
-	"geometry": reel.TypeBytes, "point": reel.TypeBytes, "linestring": reel.TypeBytes, "polygon": reel.TypeBytes,
-	"multipoint": reel.TypeBytes, "multilinestring": reel.TypeBytes, "multipolygon": reel.TypeBytes,
-	"geometrycollection": reel.TypeBytes, "geomcollection": reel.TypeBytes,
 }
 
 // unportableTypes exist on only one of MySQL and MariaDB.
@@ -67,9 +55,9 @@ func describeFromCatalog(ctx context.Context, q sqldb.Querier, t *sqldb.Table) e
 		defaultValue sql.NullString
 		extra        string
 	)
-	err = sqldb.Each(ctx, q, `SELECT column_name, column_type, LOWER(data_type), is_nullable = 'YES', column_default, LOWER(extra),
-		COALESCE(numeric_precision, 0), COALESCE(numeric_scale, 0) FROM information_schema.columns`+ofTable+" ORDER BY ordinal_position", name,
-		[]any{&read.Name, &read.Declared, &read.Base, &read.Nullable, &defaultValue, &extra, &read.Precision, &read.Scale}, func() {
+	err = sqldb.Each(ctx, q, `SELECT column_name, column_type, LOWER(data_type), is_nullable = 'YES', column_default, LOWER(extra)
+		FROM information_schema.columns`+ofTable+" ORDER BY ordinal_position", name,
+		[]any{&read.Name, &read.Declared, &read.Base, &read.Nullable, &defaultValue, &extra}, func() {
 			c := read
 			if slices.Contains(checks, "json_valid(`"+strings.ReplaceAll(c.Name, "`", "``")+"`)") && c.Base == "longtext" {
 				c.Base, c.Declared, c.Verbatim = "json", "json", true
@@ -79,7 +67,10 @@ func describeFromCatalog(ctx context.Context, q sqldb.Querier, t *sqldb.Table) e
 			c.Generated = strings.Contains(extra, " generated")
 			if defaultValue.Valid && (!mariaDB || defaultValue.String != "NULL") {
 				c.HasDefault, c.DefaultSQL = true, defaultValue.String
+				c.Default = constantDefault(&c, extra, mariaDB)
 			}
+			// A date of all zeros is read as null.
+			c.NotNull = !c.Nullable && c.Type != reel.TypeDate && c.Type != reel.TypeTimestamp && c.Type != reel.TypeTimestampTZ
 			c.HasDefault = c.HasDefault || c.Identity || c.Generated
 			t.Columns = append(t.Columns, c)
 		})
@@ -91,13 +82,7 @@ func describeFromCatalog(ctx context.Context, q sqldb.Querier, t *sqldb.Table) e
 }
 
 func setCatalogType(c *sqldb.Column) {
-	c.System, c.Type = "mysql", cmp.Or(catalogTypes[c.Base], reel.TypeText)
-	switch {
-	case c.Base == "bigint" && strings.Contains(c.Declared, "unsigned"), c.Base == "bit" && c.Precision == 64:
-		c.Type, c.Precision, c.Scale = reel.TypeDecimal, 20, 0
-	case c.Type != reel.TypeDecimal:
-		c.Precision, c.Scale = 0, 0
-	}
+	c.SetType(typemap.MySQL, typemap.Read(typemap.MySQL, c.Declared))
 	if !slices.Contains(unportableTypes, c.Base) {
 		c.Native = c.Declared
 	}

@@ -1,7 +1,6 @@
 package mysql
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -15,6 +14,7 @@ import (
 	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlerr"
 	"github.com/reel/reel/internal/sql/sqlsink"
+	"github.com/reel/reel/internal/sql/typemap"
 )
 
 // NewSink returns a sink that writes each step into a table exactly once. It is
@@ -75,36 +75,8 @@ func (*sinkDialect) Inspect(ctx context.Context, conn *sql.Conn, t *sqldb.Table)
 	return err
 }
 
-// A DATETIME holds UTC where the source has a zone, since a TIMESTAMP ends in 2038.
-var createdTypes = map[reel.ColumnType]string{
-	reel.TypeInteger: "BIGINT", reel.TypeDecimal: "DECIMAL(65,30)", reel.TypeFloat: "DOUBLE", reel.TypeBoolean: "BOOLEAN",
-	reel.TypeBytes: "LONGBLOB", reel.TypeDate: "DATE", reel.TypeTimestamp: "DATETIME(6)", reel.TypeTimestampTZ: "DATETIME(6)", reel.TypeJSON: "JSON",
-}
-
-func (d *sinkDialect) ColumnType(c sqlsink.NewColumn, keyColumns int) string {
-	const indexBytes, mostPlaces = 3072, 30
-	if c.Type == reel.TypeDecimal && c.Places > mostPlaces && c.BeyondFloat {
-		c.Type = reel.TypeText // no type of number holds them
-	}
-	name := cmp.Or(c.Native, createdTypes[c.Type], "LONGTEXT")
-	lower := strings.ToLower(name)
-	switch {
-	case c.Key > 0 && strings.HasSuffix(lower, "blob"):
-		return fmt.Sprintf("VARBINARY(%d)", indexBytes/keyColumns)
-	case c.Key > 0 && (strings.HasSuffix(lower, "text") || lower == "json"):
-		return fmt.Sprintf("VARCHAR(%d) COLLATE %s", indexBytes/4/keyColumns, d.exactCollation)
-	case c.Key > 0 && (strings.HasPrefix(lower, "varchar") || strings.HasPrefix(lower, "char")):
-		return name + " COLLATE " + d.exactCollation
-	case c.Key == 0 && strings.HasPrefix(lower, "timestamp"):
-		return name + " NULL" // or older servers make it follow the clock
-	case c.Native != "" || c.Type != reel.TypeDecimal:
-		return name
-	case c.Places > mostPlaces:
-		return "DOUBLE"
-	case c.Precision > 0 && c.Precision <= 65 && c.Scale <= 30:
-		return fmt.Sprintf("DECIMAL(%d,%d)", c.Precision, c.Scale)
-	}
-	return name
+func (d *sinkDialect) ColumnTypes(columns, beside reel.Columns) []string {
+	return typemap.SpellRow(columns, beside, d.exactCollation)
 }
 
 const createdTableOptions = " ENGINE=InnoDB DEFAULT CHARSET=utf8mb4"

@@ -76,22 +76,24 @@ func floatConverter(single bool) schema.Converter {
 	}
 	convert := schema.Float(32)
 	return func(dst []byte, v *jsonrow.Value) ([]byte, error) {
-		_, err := convert(dst, v)
+		text, err := convert(dst, v)
 		if schema.Fails(err) {
 			return nil, err
 		}
-		f, _ := strconv.ParseFloat(string(v.Text), 32)
+		f, _ := strconv.ParseFloat(string(text[len(dst):]), 32)
 		return strconv.AppendFloat(dst, f, 'g', -1, 64), err
 	}
 }
 
 // fixedFloatConverter serves a type such as FLOAT(7,2), which rounds to its places first.
 func fixedFloatConverter(single bool, places int) schema.Converter {
-	convert, tooFine := floatConverter(single), schema.TooFine(places)
+	const mostWhole = 309 // digits of a DOUBLE
+	convert, fixed := floatConverter(single), schema.Decimal(mostWhole+places, places)
+	var digits []byte
 	return func(dst []byte, v *jsonrow.Value) ([]byte, error) {
 		text, err := convert(dst, v)
-		if needed, _ := schema.Places(v.Text); err == nil && needed > places {
-			err = tooFine
+		if err == nil {
+			digits, err = fixed(digits[:0], v)
 		}
 		return text, err
 	}

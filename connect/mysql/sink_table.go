@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -29,11 +30,14 @@ func (*sinkDialect) CheckName(name string, ofColumn bool) error {
 	return nil
 }
 
+// movable matches the types, as the sink spells them, whose values seldom take all the room that they may.
+var movable = regexp.MustCompile("(?i)` (?:\\w*text|\\w*blob|var\\w+|json)\\b")
+
 // Define gets past InnoDB's refusal of about 200 text columns, which supposes
 // that a row fills them all. A row that is in fact too large is then a reject.
 func (*sinkDialect) Define(ctx context.Context, conn *sql.Conn, ddl string) error {
 	err := sqldb.Exec(ctx, conn, ddl)
-	if errorNumber(err) != errRowTooLarge || !strings.Contains(ddl, " LONGTEXT") {
+	if errorNumber(err) != errRowTooLarge || !movable.MatchString(ddl) {
 		return err
 	}
 	lenient := setVariables("innodb_strict_mode = OFF")

@@ -3,7 +3,6 @@ package mysql
 import (
 	"context"
 	"database/sql"
-	"fmt"
 	"strings"
 
 	"github.com/reel/reel/internal/sql/sqldb"
@@ -41,10 +40,9 @@ func describeTemporary(ctx context.Context, conn *sql.Conn, t *sqldb.Table) erro
 	var unused sql.NullString
 	return sqldb.Each(ctx, conn, "SHOW COLUMNS FROM "+server.QuoteTable(t.TableName), nil, []any{&name, &declared, &nullable, &key, &unused, &unused}, func() {
 		c := sqldb.Column{Declared: declared, Nullable: nullable == "YES"}
-		base, size, _ := strings.Cut(declared, "(")
+		base, _, _ := strings.Cut(declared, "(")
 		c.Name = name
 		c.Base, _, _ = strings.Cut(base, " ")
-		_, _ = fmt.Sscanf(size, "%d,%d", &c.Precision, &c.Scale) // either may be absent
 		setCatalogType(&c)
 		t.Columns = append(t.Columns, c)
 		if key == "PRI" {

@@ -60,8 +60,9 @@ func resultTypes(ctx context.Context, conn *sql.Conn, relation string) ([]*sql.C
 	return types, errors.Join(err, rows.Err())
 }
 
-// unsizedTypes are those whose full declaration a result does not tell.
-var unsizedTypes = []string{"char", "varchar", "binary", "varbinary", "text", "blob", "enum", "set", "bit", "null", ""}
+// unsizedTypes are those whose full declaration a result does not tell. Nor does it
+// tell the members of a set, but its bare name says how to read its text.
+var unsizedTypes = []string{"char", "varchar", "binary", "varbinary", "text", "blob", "enum", "bit", "null", ""}
 
 func resultColumn(column *sql.ColumnType) sqldb.Column {
 	var c sqldb.Column
@@ -74,18 +75,15 @@ func resultColumn(column *sql.ColumnType) sqldb.Column {
 	c.Declared = c.Base
 	switch precision, scale, _ := column.DecimalSize(); c.Base {
 	case "decimal":
-		c.Precision, c.Scale = int(min(precision, 65)), int(scale)
-		c.Declared = fmt.Sprintf("decimal(%d,%d)", c.Precision, c.Scale)
+		c.Declared = fmt.Sprintf("decimal(%d,%d)", min(precision, 65), scale)
 	case "datetime", "timestamp", "time":
 		c.Declared = fmt.Sprintf("%s(%d)", c.Base, min(scale, 6))
-	case "bit":
-		c.Precision = 64
 	}
 	if unsigned {
 		c.Declared += " unsigned"
 	}
 	if setCatalogType(&c); slices.Contains(unsizedTypes, c.Base) {
-		c.Native = ""
+		c.Native, c.Width = "", 0
 	}
 	return c
 }

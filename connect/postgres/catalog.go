@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/sql/dialect"
 	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/sql/typemap"
 )
 
 var server = &sqldb.Dialect{
@@ -51,13 +51,14 @@ WITH RECURSIVE attribute AS (%s), typed(attnum, type, typmod) AS (
 	SELECT attnum, atttypid, atttypmod FROM attribute
 	UNION ALL
 	SELECT attnum, typbasetype, typtypmod FROM typed JOIN pg_type t ON t.oid = type WHERE typtype = 'd')
-SELECT a.attname, format_type(a.atttypid, a.atttypmod), t.typname, typed.typmod,
+SELECT a.attname, format_type(a.atttypid, a.atttypmod), t.typname,
 	coalesce((WITH RECURSIVE element AS (
 		SELECT typname, typbasetype FROM pg_type WHERE oid = t.typelem AND typarray = t.oid
 		UNION ALL SELECT b.typname, b.typbasetype FROM element e JOIN pg_type b ON b.oid = e.typbasetype)
 		SELECT typname::text FROM element WHERE typbasetype = 0), ''),
 	CASE WHEN t.oid < 16384 THEN format_type(t.oid, typed.typmod) ELSE '' END,
-	NOT a.attnotnull, coalesce(pg_get_expr(d.adbin, d.adrelid), own.typdefault, ''), a.attgenerated <> '', a.attidentity::text
+	NOT a.attnotnull, coalesce(pg_get_expr(d.adbin, d.adrelid), own.typdefault, ''), a.attgenerated <> '', a.attidentity::text,
+	current_setting('standard_conforming_strings')::bool
 FROM typed JOIN pg_type t ON t.oid = typed.type AND t.typtype <> 'd'
 JOIN attribute a ON a.attnum = typed.attnum
 JOIN pg_type own ON own.oid = a.atttypid
@@ -72,16 +73,6 @@ SELECT coalesce(a.attname, ''), k.n = 1,
 FROM pg_index i CROSS JOIN unnest(i.indkey::int2[]) WITH ORDINALITY k(attnum, n)
 LEFT JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum
 WHERE i.indrelid = $1::text::regclass AND i.indisvalid AND k.n <= i.indnkeyatts ORDER BY i.indkey[0], i.indexrelid, k.n`
-
-var catalogTypes = map[string]reel.ColumnType{
-	"int2": reel.TypeInteger, "int4": reel.TypeInteger, "int8": reel.TypeInteger, "oid": reel.TypeInteger,
-	"numeric": reel.TypeDecimal, "float4": reel.TypeFloat, "float8": reel.TypeFloat,
-	"bool": reel.TypeBoolean, "bytea": reel.TypeBytes, "json": reel.TypeJSON, "jsonb": reel.TypeJSON,
-	"date": reel.TypeDate, "timestamp": reel.TypeTimestamp, "timestamptz": reel.TypeTimestampTZ,
-}
-
-// catalogType returns how values of the type with this typname are written.
-func catalogType(name string) reel.ColumnType { return cmp.Or(catalogTypes[name], reel.TypeText) }
 
 func describeFromCatalog(ctx context.Context, q sqldb.Querier, t *sqldb.Table) error {
 	name := []any{(&sqldb.Dialect{QuoteMark: `"`}).QuoteTable(t.TableName)}
@@ -100,6 +91,7 @@ func describeFromCatalog(ctx context.Context, q sqldb.Querier, t *sqldb.Table) e
 	for i := range t.Columns {
 		c := &t.Columns[i]
 		c.Unchecked = !c.Nullable && slices.Contains(holdNulls, c.Name)
+		c.NotNull = !c.Nullable && !c.Unchecked
 	}
 	return t.ReadIndexes(ctx, q, catalogIndexes, name)
 }
@@ -107,26 +99,31 @@ func describeFromCatalog(ctx context.Context, q sqldb.Querier, t *sqldb.Table) e
 // describeColumns adds a column for each row that the attributes statement selects.
 func describeColumns(ctx context.Context, q sqldb.Querier, attributes string, args []any, t *sqldb.Table) error {
 	var (
-		read     sqldb.Column
-		typmod   int
-		identity string
+		read       sqldb.Column
+		conforming bool
+		identity   string
 	)
-	return sqldb.Each(ctx, q, fmt.Sprintf(catalogColumns, attributes), args, []any{&read.Name, &read.Declared, &read.Base, &typmod, &read.Element,
-		&read.Native, &read.Nullable, &read.DefaultSQL, &read.Generated, &identity}, func() {
+	return sqldb.Each(ctx, q, fmt.Sprintf(catalogColumns, attributes), args, []any{&read.Name, &read.Declared, &read.Base, &read.Element,
+		&read.Native, &read.Nullable, &read.DefaultSQL, &read.Generated, &identity, &conforming}, func() {
 		c := read
-		c.System, c.Type = "postgres", catalogType(c.Base)
-		if c.Element != "" {
-			c.Type = reel.TypeJSON
-		}
-		if c.Type == reel.TypeDecimal && typmod >= 4 {
-			// A scale that is negative or above the precision has no portable form.
-			if precision, scale := (typmod-4)>>16, (typmod-4)&0xffff; scale <= precision {
-				c.Precision, c.Scale = precision, scale
-			}
-		}
+		c.SetType(typemap.Postgres, catalogType(&c))
+		c.Default = constantDefault(&c, conforming)
 		c.Identity = identity != "" || strings.HasPrefix(c.DefaultSQL, "nextval(")
 		c.IdentityAlways = identity == "a"
 		c.HasDefault = c.DefaultSQL != "" || c.Identity
 		t.Columns = append(t.Columns, c)
 	})
+}
+
+// catalogType has only names to go by for a type that is not built in.
+func catalogType(c *sqldb.Column) reel.Column {
+	switch {
+	case c.Native != "":
+		return typemap.Read(typemap.Postgres, c.Native)
+	case c.Element == "":
+		return reel.Column{Type: typemap.PostgresType(c.Base)}
+	case strings.HasPrefix(c.Element, "_"): // a domain over an array
+		return typemap.ArrayOf(reel.Column{Type: reel.TypeArray})
+	}
+	return typemap.ArrayOf(reel.Column{Type: typemap.PostgresType(c.Element)})
 }

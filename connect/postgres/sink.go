@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -14,6 +13,7 @@ import (
 	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlerr"
 	"github.com/reel/reel/internal/sql/sqlsink"
+	"github.com/reel/reel/internal/sql/typemap"
 )
 
 // NewSink returns a sink that writes each step into a table exactly once. It is
@@ -67,19 +67,8 @@ func (d *sinkDialect) Locate(ctx context.Context, conn *sql.Conn) (database, sch
 	return database, schema, err
 }
 
-var createdTypes = map[reel.ColumnType]string{
-	reel.TypeInteger: "bigint", reel.TypeDecimal: "numeric", reel.TypeFloat: "double precision", reel.TypeBoolean: "boolean",
-	reel.TypeBytes: "bytea", reel.TypeDate: "date", reel.TypeTimestamp: "timestamp", reel.TypeTimestampTZ: "timestamptz", reel.TypeJSON: "jsonb",
-}
-
-func (*sinkDialect) ColumnType(c sqlsink.NewColumn, _ int) string {
-	switch {
-	case c.Native != "":
-		return c.Native
-	case c.Type == reel.TypeDecimal && c.Precision > 0:
-		return fmt.Sprintf("numeric(%d,%d)", c.Precision, c.Scale)
-	}
-	return cmp.Or(createdTypes[c.Type], "text")
+func (*sinkDialect) ColumnTypes(columns, _ reel.Columns) []string {
+	return typemap.Spell(typemap.Postgres, columns)
 }
 
 // CreateTable leaves the step column without an index, which RemoveStep does without.

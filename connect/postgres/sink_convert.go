@@ -17,6 +17,7 @@ import (
 	"github.com/reel/reel/internal/format/jsonrow"
 	"github.com/reel/reel/internal/schema"
 	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/sql/typemap"
 )
 
 var errHoldsNUL = errors.New("PostgreSQL cannot store the character NUL")
@@ -42,7 +43,7 @@ func (t *valueType) converter() schema.Converter {
 	case rangeKind, multirangeKind, compositeKind:
 		return newLiteralConverter(t).convert
 	}
-	standard := schema.Standard(reel.Column{Type: catalogType(t.base)})
+	standard := schema.Standard(reel.Column{Type: typemap.PostgresType(t.base)})
 	sizes, count := schema.Sizes(t.declared)
 	size, places := sizes[0], sizes[0]
 	if count == 0 {

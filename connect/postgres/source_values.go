@@ -10,12 +10,13 @@ import (
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/schema"
 	"github.com/reel/reel/internal/sql/sqlsource"
+	"github.com/reel/reel/internal/sql/typemap"
 )
 
 // valueEncoder returns the encoder for the text of the type with this typname,
 // as it is under readSettings.
 func valueEncoder(name string, o sqlsource.Options) schema.Encoder {
-	switch catalogType(name) {
+	switch typemap.PostgresType(name) {
 	case reel.TypeInteger, reel.TypeFloat:
 		return schema.AppendNumber
 	case reel.TypeDecimal:

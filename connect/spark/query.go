@@ -51,7 +51,7 @@ type layout struct {
 }
 
 // timeTypes are those that a record's time can be read from.
-var timeTypes = []reel.ColumnType{reel.TypeTimestampTZ, reel.TypeTimestamp, reel.TypeDate, reel.TypeText, reel.TypeInteger}
+var timeTypes = []reel.ColumnType{reel.TypeTimestampTZ, reel.TypeTimestamp, reel.TypeDate, reel.TypeText, reel.TypeTime, reel.TypeInteger}
 
 func (q *query) describe(ctx context.Context) (*layout, error) {
 	columns, err := q.session.Columns(ctx, sparkconn.SQL(q.enclosed()))

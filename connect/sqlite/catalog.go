@@ -3,12 +3,14 @@ package sqlite
 import (
 	"context"
 	"database/sql"
-	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/schema"
 	"github.com/reel/reel/internal/sql/dialect"
 	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/sql/typemap"
 )
 
 var server = &sqldb.Dialect{
@@ -40,6 +42,7 @@ func describeFromCatalog(ctx context.Context, q sqldb.Querier, t *sqldb.Table) e
 				c.Base, c.Native = "", "" // only there does ANY leave values alone, as no type does
 			}
 			c.HasDefault, c.DefaultSQL = defaultValue.Valid || c.Generated, defaultValue.String
+			c.NotNull, c.Default = !c.Nullable, constantDefault(&c)
 			key[place] = c.Name
 			t.Columns = append(t.Columns, c)
 		})
@@ -55,40 +58,37 @@ func describeFromCatalog(ctx context.Context, q sqldb.Querier, t *sqldb.Table) e
 	}
 	for i := range t.Columns {
 		if c := &t.Columns[i]; keyIsRowID && c.Name == t.PrimaryKey[0] {
-			c.Identity, c.HasDefault, c.Nullable = true, true, false
+			c.Identity, c.HasDefault, c.Nullable, c.NotNull, c.Default = true, true, false, true, ""
 			t.IndexLeads = append(t.IndexLeads, c.Name)
 		}
 	}
 	return err
 }
 
-// setCatalogType reads a declared type by its usual names, and else by SQLite's
-// rules of affinity. A column without a type holds any value.
 func setCatalogType(c *sqldb.Column) {
-	base, size, _ := strings.Cut(strings.ToLower(c.Declared), "(")
-	c.System, c.Native, c.Base = "sqlite", c.Declared, strings.TrimSpace(base)
-	has := func(words ...string) bool { return baseHas(c, words...) }
-	switch {
-	case c.Base == "", c.Base == "any", has("json"):
-		c.Type = reel.TypeJSON
-	case has("bool"):
-		c.Type = reel.TypeBoolean
-	case has("timestamptz", "with time zone"):
-		c.Type = reel.TypeTimestampTZ
-	case has("timestamp", "datetime"):
-		c.Type = reel.TypeTimestamp
-	case c.Base == "date":
-		c.Type = reel.TypeDate
-	case has("decimal", "numeric"):
-		c.Type = reel.TypeDecimal
-		_, _ = fmt.Sscanf(strings.ReplaceAll(size, " ", ""), "%d,%d", &c.Precision, &c.Scale) // either may be absent
-	case has("int") && !has("interval", "point"):
-		c.Type = reel.TypeInteger
-	case has("blob", "binary", "bytea"):
-		c.Type = reel.TypeBytes
-	case has("real", "floa", "doub"): //nolint:misspell // SQLite's own rule for affinity
-		c.Type = reel.TypeFloat
-	default:
-		c.Type = reel.TypeText
+	base, _, _ := strings.Cut(strings.ToLower(c.Declared), "(")
+	c.Native, c.Base = c.Declared, strings.TrimSpace(base)
+	c.SetType(typemap.SQLite, typemap.Read(typemap.SQLite, c.Declared))
+}
+
+var constant = regexp.MustCompile(`^(?:'((?:[^']|'')*)'|(?i:x'([\da-f]*)')|(-?\d+(\.\d+)?|(?i:true|false)))$`)
+
+// constantDefault returns the JSON of a column's default, or "" unless that is a
+// constant of the column's own type.
+func constantDefault(c *sqldb.Column) string {
+	parts := constant.FindStringSubmatch(c.DefaultSQL)
+	if parts == nil {
+		return ""
 	}
+	as, quoted, bare := c.Column, c.DefaultSQL[0] == '\'', strings.NewReplacer("true", "1", "false", "0").Replace(strings.ToLower(parts[3]))
+	text := strings.ReplaceAll(parts[1], "''", "'") + parts[2] + bare
+	switch isBlob := !quoted && bare == ""; {
+	case isBlob != (c.Type == reel.TypeBytes):
+		return ""
+	case takesAnyType(c) && quoted:
+		as.Type = reel.TypeText
+	case c.Type == reel.TypeText && (parts[4] != "" || affinityOf(c) != makesText && isNumeral([]byte(text))): // SQLite respells it
+		return ""
+	}
+	return schema.Constant(&as, text)
 }

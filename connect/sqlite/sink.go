@@ -1,10 +1,8 @@
 package sqlite
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
-	"fmt"
 	"strings"
 
 	sqlite3 "modernc.org/sqlite/lib"
@@ -12,6 +10,7 @@ import (
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlsink"
+	"github.com/reel/reel/internal/sql/typemap"
 )
 
 // NewSink returns a sink that writes each step into a table exactly once. It is
@@ -36,23 +35,8 @@ func (sinkDialect) Locate(context.Context, *sql.Conn) (database, schema string, 
 
 func (sinkDialect) Inspect(context.Context, *sql.Conn, *sqldb.Table) error { return nil }
 
-// TEXT in a type's name keeps SQLite from turning the value into a float.
-var createdTypes = map[reel.ColumnType]string{
-	reel.TypeInteger: "INTEGER", reel.TypeDecimal: "DECIMAL TEXT", reel.TypeFloat: "REAL", reel.TypeBoolean: "BOOLEAN", reel.TypeBytes: "BLOB",
-	reel.TypeDate: "DATE", reel.TypeTimestamp: "DATETIME", reel.TypeTimestampTZ: "TIMESTAMPTZ", reel.TypeJSON: "JSON TEXT",
-}
-
-func (sinkDialect) ColumnType(c sqlsink.NewColumn, _ int) string {
-	const exactDigits = 15 // that every float64 keeps
-	switch {
-	case c.Native != "":
-		return c.Native
-	case c.Type == reel.TypeDecimal && c.Inferred && !c.BeyondFloat:
-		return "NUMERIC"
-	case c.Type == reel.TypeDecimal && c.Precision > 0 && c.Precision <= exactDigits:
-		return fmt.Sprintf("NUMERIC(%d,%d)", c.Precision, c.Scale)
-	}
-	return cmp.Or(createdTypes[c.Type], "TEXT")
+func (sinkDialect) ColumnTypes(columns, _ reel.Columns) []string {
+	return typemap.Spell(typemap.SQLite, columns)
 }
 
 func (sinkDialect) CreateTable(name sqldb.TableName, definitions []string, stepColumn string) []string {

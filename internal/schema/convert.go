@@ -56,15 +56,26 @@ func TooFine(places int) error {
 }
 
 var (
-	errNotNumber  = errors.New("it is not a number")
-	errNotWhole   = errors.New("it is not a whole number")
-	errNotBoolean = errors.New("it is not true, false, 1 or 0")
-	errNotBase64  = errors.New("it is not a string in base64")
-	errOutOfRange = errors.New("it is out of range")
+	errNotNumber    = errors.New("it is not a number")
+	errUnclearComma = errors.New("its comma may be a decimal mark or stand between thousands: write it with a point, or without the comma")
+	errNotWhole     = errors.New("it is not a whole number")
+	errNotBoolean   = errors.New("it is not true, false, 1 or 0")
+	errNotBase64    = errors.New("it is not a string in base64")
+	errOutOfRange   = errors.New("it is out of range")
 )
 
 // ErrRepeatedName is why a column that takes JSON apart cannot hold {"a":1,"a":2}.
 var ErrRepeatedName = errors.New("an object in it has two fields of one name, and the column keeps only one")
+
+// IsText reports whether a type's values are strings that reel passes on as it does any text.
+func IsText(t reel.ColumnType) bool {
+	return t == reel.TypeText || t == reel.TypeUUID || t == reel.TypeTime
+}
+
+// IsJSON reports whether a type's values are JSON that reel passes on as it stands.
+func IsJSON(t reel.ColumnType) bool {
+	return t == reel.TypeJSON || t == reel.TypeArray || t == reel.TypeRecord
+}
 
 // Standard returns the converter for a type's JSON form. Booleans become 1 and
 // 0, bytes hexadecimal digits, and times UTC, as in 2021-01-31 09:30:00.5.
@@ -84,7 +95,7 @@ func Standard(c reel.Column) Converter {
 		return dateConverter()
 	case reel.TypeTimestamp, reel.TypeTimestampTZ:
 		return Timestamp(nanosecondPlaces)
-	case reel.TypeJSON:
+	case reel.TypeJSON, reel.TypeArray, reel.TypeRecord:
 		return func(dst []byte, v *jsonrow.Value) ([]byte, error) { return append(dst, v.Raw...), nil }
 	}
 	return Text(0)
@@ -144,7 +155,7 @@ func convertInteger(dst []byte, v *jsonrow.Value) ([]byte, error) {
 	n, ok := parseNumber(v.Text)
 	switch {
 	case !ok:
-		return nil, errNotNumber
+		return convertRespelled(convertInteger, dst, v)
 	case n.fractionDigits() > 0:
 		return nil, errNotWhole
 	}
@@ -173,16 +184,16 @@ func Between(least int64, most uint64) Converter {
 
 // Decimal converts for numeric(precision, scale), or for any number of digits if
 // precision is 0. The scale may be negative, or above the precision.
-func Decimal(precision, scale int) Converter {
+func Decimal(precision, scale int) (convert Converter) {
 	tooFine, tooLarge := TooFine(scale), fmt.Errorf("it has more than %d digits before the point", precision-scale)
 	if scale > precision {
 		tooLarge = errOutOfRange
 	}
-	return func(dst []byte, v *jsonrow.Value) ([]byte, error) {
+	convert = func(dst []byte, v *jsonrow.Value) ([]byte, error) {
 		n, ok := parseNumber(v.Text)
 		switch {
 		case !ok && !IsNonFinite(v.Text):
-			return nil, errNotNumber
+			return convertRespelled(convert, dst, v)
 		case !ok, precision == 0:
 		case n.end == 0:
 			return append(dst, '0'), nil
@@ -195,17 +206,18 @@ func Decimal(precision, scale int) Converter {
 		}
 		return append(dst, v.Text...), nil
 	}
+	return convert
 }
 
 // Float converts for floats of 32 or 64 bits. It takes a number if the nearest
 // float prints as that number: 0.1 fits 32 bits, and 16777217 does not.
-func Float(bits int) Converter {
+func Float(bits int) (convert Converter) {
 	var tooFine error = Rounding(fmt.Sprintf("it has more digits than a float of %d bits keeps", bits))
-	return func(dst []byte, v *jsonrow.Value) ([]byte, error) {
+	convert = func(dst []byte, v *jsonrow.Value) ([]byte, error) {
 		n, ok := parseNumber(v.Text)
 		switch {
 		case !ok && !IsNonFinite(v.Text):
-			return nil, errNotNumber
+			return convertRespelled(convert, dst, v)
 		case !ok, n.spellsFloat(v.Text, bits):
 			return append(dst, v.Text...), nil
 		}
@@ -214,6 +226,40 @@ func Float(bits int) Converter {
 		}
 		return append(dst, v.Text...), tooFine
 	}
+	return convert
+}
+
+// convertRespelled converts a number as people write it and JSON does not: with a plus,
+// with no digit on one side of the point, or with a comma that cannot stand between thousands.
+func convertRespelled(convert Converter, dst []byte, v *jsonrow.Value) ([]byte, error) {
+	sign, rest := []byte(nil), v.Text
+	if len(rest) > 0 && (rest[0] == '+' || rest[0] == '-') {
+		sign, rest = bytes.TrimPrefix(rest[:1], []byte("+")), rest[1:]
+	}
+	whole, rest := cutDigits(rest)
+	var fraction []byte
+	if len(rest) > 0 && (rest[0] == '.' || rest[0] == ',') {
+		comma := rest[0] == ','
+		fraction, rest = cutDigits(rest[1:])
+		switch {
+		case comma && (len(whole) == 0 || len(fraction) == 0):
+			return nil, errNotNumber
+		case comma && len(rest) == 0 && len(fraction) == 3 && len(whole) <= 3 && whole[0] != '0':
+			return nil, errUnclearComma
+		}
+	}
+	plain := append(make([]byte, 0, len(v.Text)+len("0")), sign...)
+	if plain = append(plain, whole...); len(whole) == 0 {
+		plain = append(plain, '0')
+	}
+	if len(fraction) > 0 {
+		plain = append(append(plain, '.'), fraction...)
+	}
+	plain = append(plain, rest...)
+	if _, ok := parseNumber(plain); !ok || len(whole)+len(fraction) == 0 {
+		return nil, errNotNumber
+	}
+	return convert(dst, &jsonrow.Value{Kind: v.Kind, Raw: v.Raw, Text: plain})
 }
 
 func convertBoolean(dst []byte, v *jsonrow.Value) ([]byte, error) {

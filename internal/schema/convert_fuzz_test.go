@@ -10,6 +10,7 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/format/units"
 )
 
 func converted(c reel.Column, text string) (string, error) {
@@ -20,12 +21,15 @@ func converted(c reel.Column, text string) (string, error) {
 
 var (
 	numeral      = regexp.MustCompile(`^-?\d+(\.\d+)?(?:[eE]([-+]?\d+))?$`)
+	written      = regexp.MustCompile(`^[-+]?(?:\d+\.?\d*|\.\d+|\d+,\d+)(?:[eE]([-+]?\d+))?$`)
+	grouped      = regexp.MustCompile(`^[-+]?[1-9]\d{0,2},\d{3}$`)
 	plainNumeral = regexp.MustCompile(`^-?\d+(\.\d+)?$`)
 )
 
 // FuzzNumbers holds that a column takes a number if and only if it fits, and unchanged.
 func FuzzNumbers(f *testing.F) {
-	for _, seed := range []string{"0", "-0.0", "007", "19.90", "1e3", "-12345678E-4", "0.10000000000000001", "9223372036854775808", "1e1001", "1 OR 1", "NaN"} {
+	for _, seed := range []string{"0", "-0.0", "007", "19.90", "1e3", "-12345678E-4", "0.10000000000000001", "9223372036854775808", "1e1001", "1 OR 1", "NaN",
+		"+50,00", ".50", "-5.", "1,234", "0,125", "1234,567", "1,234,5", "+.5e1", "+", ".", "5,", "+-5"} {
 		f.Add(seed, uint8(6), uint8(2))
 	}
 	f.Fuzz(func(t *testing.T, text string, whole, scale uint8) {
@@ -35,9 +39,14 @@ func FuzzNumbers(f *testing.F) {
 				exact, _ = new(big.Rat).SetString(text)
 			}
 		}
+		if parts := written.FindStringSubmatch(text); exact == nil && parts != nil && !grouped.MatchString(text) && !numeral.MatchString(text) {
+			if exponent, _ := strconv.Atoi(parts[1]); -longestExponent <= exponent && exponent <= longestExponent {
+				exact, _ = new(big.Rat).SetString(strings.Replace(text, ",", ".", 1))
+			}
+		}
 		check := func(c reel.Column, fits bool) {
 			out, err := converted(c, text)
-			if stored, _ := new(big.Rat).SetString(out); (err == nil) != fits || fits && (!plainNumeral.MatchString(out) && out != text || stored.Cmp(exact) != 0) {
+			if stored, _ := new(big.Rat).SetString(out); (err == nil) != fits || fits && (!plainNumeral.MatchString(out) || stored.Cmp(exact) != 0) {
 				t.Fatalf("%q became %q in %+v: %v", text, out, c, err)
 			}
 		}
@@ -49,7 +58,7 @@ func FuzzNumbers(f *testing.F) {
 			check(reel.Column{Type: reel.TypeDecimal, Precision: 1 + int(whole) + int(scale), Scale: int(scale)},
 				exact != nil && new(big.Rat).Mul(exact, power(int(scale))).IsInt() && new(big.Rat).Abs(exact).Cmp(power(1+int(whole))) < 0)
 		}
-		if exact != nil {
+		if exact != nil && numeral.MatchString(text) {
 			float, _ := exact.Float64()
 			back, finite := new(big.Rat).SetString(strconv.FormatFloat(float, 'e', -1, 64))
 			if want := finite && back.Cmp(exact) == 0; FitsFloat([]byte(text)) != want || want && !SpellsFloat([]byte(text)) {
@@ -63,7 +72,8 @@ var isoTime = regexp.MustCompile(`^(\d{4})-(\d\d)-(\d\d)(?:[T ](\d\d?):(\d\d)(?:
 
 // FuzzTimes compares with the instant that the text's fields add up to.
 func FuzzTimes(f *testing.F) {
-	for _, seed := range []string{"2021-01-31", "2021-01-31 09:30", "2021-01-31T09:30:00.123456789-0330", "0000-01-01T00:00:00+01", "2021-02-30", "now"} {
+	for _, seed := range []string{"2021-01-31", "2021-01-31 09:30", "2021-01-31T09:30:00.123456789-0330", "0000-01-01T00:00:00+01", "2021-02-30", "now",
+		"2021-01-01 10:00:00 UTC", "2021-01-01 10:00:00 PM", "31.01.2021 10:00:00.5", "01/02/2021"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -72,8 +82,11 @@ func FuzzTimes(f *testing.F) {
 			return
 		}
 		parts := isoTime.FindStringSubmatch(text)
-		if parts == nil {
-			t.Fatalf("%q became %q", text, got)
+		if parts == nil { // another spelling, which must be the instant that the setting time reads
+			if at, err := (&units.Dates{Zone: time.UTC}).Parse(text); err != nil || got != at.UTC().Format("2006-01-02 15:04:05.999999999") {
+				t.Fatalf("%q became %q, and not %v, %v", text, got, at, err)
+			}
+			return
 		}
 		n := func(digits string) int { n, _ := strconv.Atoi(digits); return n }
 		offset := 60*n(parts[8]) + n((parts[8] + "+")[:1]+parts[9])

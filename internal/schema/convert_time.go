@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/format/units"
 )
 
 const nanosecondPlaces = 9
@@ -18,17 +19,42 @@ var (
 	errNotClock = errors.New("it is not a time like 09:30:00")
 )
 
+// A timeReader reads what the setting time does. A text without an offset is in UTC,
+// and one that could be read in two ways is refused, whatever came before it.
+type timeReader struct{ dates units.Dates }
+
+func newTimeReader() *timeReader {
+	return &timeReader{units.Dates{Zone: time.UTC, Separately: true}}
+}
+
+// read also returns how many digits of a second the time needs.
+func (r *timeReader) read(text []byte) (t time.Time, places int, err error) {
+	t, err = r.dates.Read(text)
+	switch {
+	case errors.Is(err, units.ErrNoDate):
+		return t, 0, errNotTime
+	case err != nil:
+		return t, 0, fmt.Errorf("%w: write it like 2021-01-31", err)
+	}
+	// The fraction follows the clock, and a date may have points and commas of its own.
+	clock := len("20060102")
+	if len(text) <= clock || text[clock]|0x20 != 't' || !isDigit(text[clock-1]) {
+		if clock = bytes.IndexByte(text, ':'); clock < 0 {
+			return t, 0, nil
+		}
+	}
+	return t, secondPlaces(text[clock:]), nil
+}
+
 // Timestamp converts for a column that keeps so many digits of a second.
 func Timestamp(places int) Converter {
-	var reader timeReader
-	tooFine := TooFine(places)
+	reader, tooFine := newTimeReader(), TooFine(places)
 	return func(dst []byte, v *jsonrow.Value) ([]byte, error) {
-		t, err := reader.read(v.Text)
+		t, needed, err := reader.read(v.Text)
 		if err != nil {
 			return nil, err
 		}
-		needed := secondPlaces(v.Text)
-		if dst = reader.appendUTC(dst, t, needed); dst == nil {
+		if dst = appendUTC(dst, t, v.Text, needed); dst == nil {
 			return nil, errOutOfRange
 		} else if needed > places {
 			return dst, tooFine
@@ -38,13 +64,13 @@ func Timestamp(places int) Converter {
 }
 
 func dateConverter() Converter {
-	var reader timeReader
+	reader := newTimeReader()
 	return func(dst []byte, v *jsonrow.Value) ([]byte, error) {
-		t, err := reader.read(v.Text)
+		t, places, err := reader.read(v.Text)
 		if err != nil {
 			return nil, err
 		}
-		if hour, minute, second := t.Clock(); hour+minute+second+secondPlaces(v.Text) != 0 {
+		if hour, minute, second := t.Clock(); hour+minute+second+places != 0 {
 			return nil, errNotDate
 		}
 		return t.AppendFormat(dst, time.DateOnly), nil
@@ -88,23 +114,26 @@ func secondPlaces(text []byte) int {
 	return len(bytes.TrimRight(digits, "0"))
 }
 
-// A timeReader reads ISO 8601 without allocating.
-type timeReader struct{ full []byte }
-
-func (r *timeReader) read(text []byte) (t time.Time, err error) {
-	if r.full = appendRFC3339(r.full[:0], text); t.UnmarshalText(r.full) != nil {
-		return t, errNotTime
+// isPlain reports whether a time that was read is all in the form of RFC 3339, in UTC.
+func isPlain(text []byte) bool {
+	const seconds = len(time.DateTime)
+	if len(text) < seconds || text[4] != '-' || text[7] != '-' || !isDigit(text[9]) || !isDigit(text[11]) || text[13] != ':' || text[16] != ':' {
+		return false
 	}
-	return t, nil
+	rest := text[seconds:]
+	if len(rest) > 0 && rest[0] == '.' {
+		_, rest = cutDigits(rest[1:])
+	}
+	return len(rest) == 0 || string(rest) == "Z"
 }
 
-// appendUTC writes the time last read, whose fraction needs so many digits. It
-// returns nil for a year before 0.
-func (r *timeReader) appendUTC(dst []byte, t time.Time, places int) []byte {
-	const date, hour, second = len("2006-01-02"), len("2006-01-02T15"), len("2006-01-02T15:04:05")
-	if full := r.full; full[len(full)-1] == 'Z' && full[hour] == ':' && places <= nanosecondPlaces { // most need only be copied
-		if dst = append(append(append(dst, full[:date]...), ' '), full[date+1:second]...); places > 0 {
-			dst = append(append(dst, '.'), full[second+1:][:places]...)
+// appendUTC writes a time that was read from a text, and whose fraction needs so many
+// digits. It returns nil for a year before 0.
+func appendUTC(dst []byte, t time.Time, from []byte, places int) []byte {
+	const date, second = len(time.DateOnly), len(time.DateTime)
+	if places <= nanosecondPlaces && isPlain(from) { // most need only be copied
+		if dst = append(append(append(dst, from[:date]...), ' '), from[date+1:second]...); places > 0 {
+			dst = append(dst, from[second:][:1+places]...)
 		}
 		return dst
 	}
@@ -115,30 +144,4 @@ func (r *timeReader) appendUTC(dst []byte, t time.Time, places int) []byte {
 	}
 	text[len(dst)+bytes.IndexByte(text[len(dst):], 'T')] = ' '
 	return text[:len(text)-len("Z")]
-}
-
-// appendRFC3339 fills in what ISO 8601 and SQL let a time leave out. No zone means UTC.
-func appendRFC3339(dst, text []byte) []byte {
-	const date, minute = len("2006-01-02"), len("2006-01-02T15:04")
-	if len(text) < minute || text[date] != 'T' && text[date] != ' ' {
-		return append(append(dst, text...), "T00:00:00Z"...)
-	}
-	zone := minute
-	for zone < len(text) && text[zone] != 'Z' && text[zone] != '+' && text[zone] != '-' {
-		zone++
-	}
-	dst = append(append(append(dst, text[:date]...), 'T'), text[date+1:zone]...)
-	if zone == minute {
-		dst = append(dst, ":00"...)
-	}
-	switch offset := text[zone:]; len(offset) {
-	case 0:
-		return append(dst, 'Z')
-	case len("+01"):
-		return append(append(dst, offset...), ":00"...)
-	case len("+0100"):
-		return append(append(append(dst, offset[:3]...), ':'), offset[3:]...)
-	default:
-		return append(dst, offset...)
-	}
 }

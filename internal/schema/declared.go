@@ -44,12 +44,25 @@ func (d *Declared) overlay(s *reel.Schema) *reel.Schema {
 	for _, c := range d.columns {
 		if own := over.Columns.Find(c.Name); own != nil {
 			c.Key, c.NotNull = own.Key, c.NotNull || own.NotNull
+			if fits(&c, own.Default) {
+				c.Default = own.Default
+			}
 			*own = c
 		} else {
 			over.Columns = append(over.Columns, c)
 		}
 	}
 	return over.Shared()
+}
+
+// fits reports whether some JSON is one value of a column's type.
+func fits(c *reel.Column, json string) bool {
+	values, err := new(jsonrow.Parser).Array([]byte("[" + json + "]"))
+	if err != nil || len(values) != 1 {
+		return false
+	}
+	_, err = Exact(c)(nil, &values[0].Value)
+	return err == nil
 }
 
 // Check says which field of a value does not fit its declared type, if any. A tombstone has none.

@@ -1,10 +1,32 @@
 package units
 
-import "time"
+import (
+	"bytes"
+	"time"
+)
 
 // ParseStamp reads a date, or a date and time with T or a space between them and
 // perhaps a zone. A time without one is taken as UTC.
 func ParseStamp(text []byte) (t time.Time, zoned, ok bool) {
+	t, zoned, ok = parseStamp(text)
+	return t.UTC(), zoned, ok
+}
+
+// Read is [Dates.Parse] for bytes. It reads ISO 8601 as SQL servers write it without allocating.
+func (d *Dates) Read(text []byte) (time.Time, error) {
+	switch t, zoned, ok := parseStamp(text); {
+	case ok && (zoned || d.Zone == time.UTC):
+		return t, nil
+	case ok:
+		return InZone(t, d.Zone)
+	case !bytes.ContainsAny(text, "0123456789"): // which spares a word the trial of every spelling
+		return t, ErrNoDate
+	}
+	return d.Parse(string(text))
+}
+
+// parseStamp leaves the time in its own offset.
+func parseStamp(text []byte) (t time.Time, zoned, ok bool) {
 	const date, minutes, seconds = len(time.DateOnly), len("2006-01-02 15:04"), len(time.DateTime)
 	if len(text) < date || len(text) > 2*seconds {
 		return t, false, false
@@ -36,7 +58,7 @@ func ParseStamp(text []byte) (t time.Time, zoned, ok bool) {
 	if err := t.UnmarshalText(full); err != nil {
 		return t, false, false
 	}
-	return t.UTC(), zoned, true
+	return t, zoned, true
 }
 
 // ParseInstant is like [ParseStamp], but takes a time without a zone as [InstantOf] does.

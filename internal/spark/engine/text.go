@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/schema"
 	"github.com/reel/reel/internal/spark/sparkconn"
 	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlsink"
@@ -81,7 +82,7 @@ func (c conversion) text() (_ string, possible bool) {
 	case c.to.Base == "bit" && c.from.Type == reel.TypeBoolean:
 		return cast(cast(c.value, "INT"), "STRING"), true
 	case c.to.Base == "bit":
-		return cast(c.value, "STRING"), c.from.Type == reel.TypeText && c.server != "mysql" || c.from.Type == reel.TypeInteger && c.server == "mysql"
+		return cast(c.value, "STRING"), schema.IsText(c.from.Type) && c.server != "mysql" || c.from.Type == reel.TypeInteger && c.server == "mysql"
 	case to == reel.TypeInteger, to == reel.TypeDecimal, to == reel.TypeFloat, to == reel.TypeBoolean:
 		return c.number()
 	case to == reel.TypeDate, to == reel.TypeTimestamp, to == reel.TypeTimestampTZ:
@@ -114,7 +115,7 @@ func (c conversion) number() (_ string, possible bool) {
 		return cast(cast(c.value, "INT"), "STRING"), true
 	case from == reel.TypeInteger:
 		return text, true
-	case from != reel.TypeFloat && from != reel.TypeDecimal && from != reel.TypeText:
+	case from != reel.TypeFloat && from != reel.TypeDecimal && !schema.IsText(from):
 		return "", false
 	case !rounds:
 		return text, true
@@ -135,7 +136,7 @@ func (c conversion) time() (_ string, possible bool) {
 	switch c.from.Type {
 	case reel.TypeDate:
 		return cast(at, "STRING"), true
-	case reel.TypeText, reel.TypeTimestampTZ:
+	case reel.TypeText, reel.TypeTime, reel.TypeTimestampTZ:
 		at = inUTC(cast(at, "TIMESTAMP"))
 	case reel.TypeTimestamp:
 	default:

@@ -10,21 +10,36 @@ import (
 )
 
 // columnTypes is by a type's name without its parameters. The rest are text.
-var columnTypes = map[string]reel.ColumnType{
-	"tinyint": reel.TypeInteger, "smallint": reel.TypeInteger, "int": reel.TypeInteger, "bigint": reel.TypeInteger,
-	"float": reel.TypeFloat, "double": reel.TypeFloat, "decimal": reel.TypeDecimal,
-	"boolean": reel.TypeBoolean, "binary": reel.TypeBytes,
-	"date": reel.TypeDate, "timestamp": reel.TypeTimestampTZ, "timestamp_ntz": reel.TypeTimestamp,
-	"array": reel.TypeJSON, "struct": reel.TypeJSON, "map": reel.TypeJSON, "variant": reel.TypeJSON,
-	"geometry": reel.TypeJSON, "geography": reel.TypeJSON,
+var columnTypes = map[string]reel.Column{
+	"tinyint": {Type: reel.TypeInteger, Width: 8}, "smallint": {Type: reel.TypeInteger, Width: 16},
+	"int": {Type: reel.TypeInteger, Width: 32}, "bigint": {Type: reel.TypeInteger},
+	"float": {Type: reel.TypeFloat, Width: 32}, "double": {Type: reel.TypeFloat}, "decimal": {Type: reel.TypeDecimal},
+	"boolean": {Type: reel.TypeBoolean}, "binary": {Type: reel.TypeBytes}, "date": {Type: reel.TypeDate}, "time": {Type: reel.TypeTime},
+	"timestamp": {Type: reel.TypeTimestampTZ}, "timestamp_ntz": {Type: reel.TypeTimestamp},
+	"array": {Type: reel.TypeArray}, "struct": {Type: reel.TypeRecord}, "map": {Type: reel.TypeJSON}, "variant": {Type: reel.TypeJSON},
+	"geometry": {Type: reel.TypeJSON}, "geography": {Type: reel.TypeJSON},
 }
 
+// describe never sets NotNull, since Spark does not enforce what it says of nulls.
 func describe(field *wire.Type_Field) reel.Column {
-	t := stored(field.Type)
-	return reel.Column{
-		Name: field.Name, Type: cmp.Or(columnTypes[kindOf(t)], reel.TypeText), System: "spark", Native: spell(t),
-		Precision: int(t.GetDecimal().GetPrecision()), Scale: int(t.GetDecimal().GetScale()),
+	c := columnOf(field.Type)
+	c.Name, c.System, c.Native = field.Name, "spark", spell(field.Type)
+	return c
+}
+
+func columnOf(t *wire.Type) reel.Column {
+	t = stored(t)
+	c := columnTypes[kindOf(t)]
+	c.Type, c.Precision, c.Scale = cmp.Or(c.Type, reel.TypeText), int(t.GetDecimal().GetPrecision()), int(t.GetDecimal().GetScale())
+	if c.Type == reel.TypeArray {
+		c.Element = new(columnOf(t.GetArray().GetElement()))
 	}
+	for _, field := range t.GetStruct().GetFields() {
+		member := columnOf(field.Type)
+		member.Name = field.Name
+		c.Fields = append(c.Fields, member)
+	}
+	return c
 }
 
 // stored sees through a user-defined type, as Spark does when it sends rows.

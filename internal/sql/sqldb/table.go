@@ -58,7 +58,7 @@ type Column struct {
 	// Base is the type's lower-case name without sizes, seen through domains:
 	// PostgreSQL's typname ("int4", "_text"), MySQL's DATA_TYPE ("varchar").
 	Base string
-	// Element is the Base of a PostgreSQL array's elements.
+	// Element is the Base of a PostgreSQL array's elements. The embedded one has their type.
 	Element  string
 	Nullable bool
 	// Unchecked is true if rows may hold a NULL that an insert could not.
@@ -72,6 +72,12 @@ type Column struct {
 	// Generated columns are computed and cannot be written. Identity columns
 	// count up by themselves; IdentityAlways needs OVERRIDING SYSTEM VALUE.
 	Generated, Identity, IdentityAlways bool
+}
+
+// SetType gives the column the type and the sizes of another.
+func (c *Column) SetType(system string, t reel.Column) {
+	t.Name, t.System, t.Native = c.Name, system, c.Native
+	c.Column = t
 }
 
 // Label names the table in a message.

@@ -118,7 +118,11 @@ func named(name string) func(NewColumn) bool {
 
 func (w *tableWriter) addStatement(t *Target, c NewColumn) string {
 	c.Key = 0
-	return fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s %s", t.Quoted, w.server.Quote(c.Name), w.dialect.ColumnType(c, 0))
+	var beside reel.Columns
+	for _, other := range t.columns {
+		beside = append(beside, other.Column.Column)
+	}
+	return fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s %s", t.Quoted, w.server.Quote(c.Name), w.dialect.ColumnTypes(reel.Columns{c.sized(t.system)}, beside)[0])
 }
 
 // createStatements makes the source's key the primary key only for upserts: a
@@ -150,11 +154,13 @@ func (w *tableWriter) createStatements(t *Target, columns []NewColumn) ([]string
 		key = append(key, w.server.Quote(columns[i].Name))
 		columns[i].Key = len(key)
 	}
+	var sized reel.Columns
 	for _, c := range columns {
-		if c.Key > 0 && c.Inferred && c.Type == reel.TypeDecimal && !c.fractional && c.Places <= 18 {
-			c.Type = reel.TypeInteger // a key of whole numbers stays one
-		}
-		definition := w.server.Quote(c.Name) + " " + w.dialect.ColumnType(c, len(key))
+		sized = append(sized, c.sized(t.system))
+	}
+	for i, name := range w.dialect.ColumnTypes(sized, nil) {
+		c := columns[i]
+		definition := w.server.Quote(c.Name) + " " + name
 		if c.Key > 0 {
 			definition += " NOT NULL"
 		}
@@ -212,9 +218,6 @@ func (t *Target) missingColumns(b *reel.Batch) []NewColumn {
 func (t *Target) declaredColumns(source []reel.Column) []NewColumn {
 	var columns []NewColumn
 	for _, c := range source {
-		if c.System != t.system {
-			c.Native = ""
-		}
 		if t.needsColumn(c.Name) {
 			columns = append(columns, NewColumn{Column: c})
 		}
@@ -240,6 +243,23 @@ func (t *Target) noColumn(field string) error {
 		return fmt.Errorf("no column can have that name, as %w: rename the field in a transform, or set new_fields to ignore", err)
 	}
 	return t.lacking
+}
+
+// sized returns the column with a type that holds the numbers that it was inferred from.
+func (c NewColumn) sized(system string) reel.Column {
+	const integerDigits, mysqlPlaces = 18, 30
+	switch {
+	case !c.Inferred || c.Type != reel.TypeDecimal:
+	case c.Key > 0 && !c.fractional && c.Places <= integerDigits: // a key of whole numbers stays one
+		c.Type = reel.TypeInteger
+	case system == "mysql" && c.Places > mysqlPlaces && c.BeyondFloat:
+		c.Type = reel.TypeText
+	case system == "mysql" && c.Places > mysqlPlaces:
+		c.Type = reel.TypeFloat
+	case system == "sqlite" && !c.BeyondFloat:
+		c.System, c.Native = system, "NUMERIC"
+	}
+	return c.Column
 }
 
 // widen makes the column's type one that also holds v.

@@ -33,9 +33,9 @@ type Dialect interface {
 	References(t *Target) (query string, args []any)
 	// CheckName says why a new table or column cannot have this name, if so.
 	CheckName(name string, ofColumn bool) error
-	// ColumnType spells the type of a new column, in a table whose primary key
-	// has the given number of columns.
-	ColumnType(c NewColumn, keyColumns int) string
+	// ColumnTypes spells the types of new columns, whose Key is their place in the
+	// primary key. Beside them are those that the table has already, if any.
+	ColumnTypes(columns, beside reel.Columns) []string
 	// CreateTable returns the DDL of a table, which may index the step column
 	// unless that is empty. Names and definitions are ready for a statement.
 	CreateTable(name sqldb.TableName, definitions []string, stepColumn string) []string

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/schema"
 )
 
 // narrowings names the columns that cannot hold every value of the source's. Whether
@@ -56,9 +57,9 @@ func roomOf(c reel.Column) room {
 	switch {
 	case c.Type == reel.TypeInteger && native == "":
 		return room{unit: "number", size: math.Exp2(63)}
-	case integerBits[name] > 0 && c.Type != reel.TypeJSON && unsigned:
+	case integerBits[name] > 0 && !schema.IsJSON(c.Type) && unsigned:
 		return room{unit: "number", size: math.Exp2(float64(integerBits[name])), unsigned: true}
-	case integerBits[name] > 0 && c.Type != reel.TypeJSON:
+	case integerBits[name] > 0 && !schema.IsJSON(c.Type):
 		return room{unit: "number", size: math.Exp2(float64(integerBits[name] - 1))}
 	case c.Type == reel.TypeDecimal && c.Precision > 0:
 		return room{unit: "number", size: math.Pow10(c.Precision - c.Scale), places: c.Scale, unsigned: unsigned}

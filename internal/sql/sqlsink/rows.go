@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/format/jsonrow"
@@ -53,6 +54,7 @@ type Rows struct {
 	recent   []fieldMatch // by the field's place in its record
 	byColumn []Cell
 	text     []byte
+	members  []byte
 	present  []byte // 1 for each column that the record fills
 	shapes   map[string]*Shape
 	deletion *Shape
@@ -157,6 +159,9 @@ func (r *Rows) decode(record *reel.Record) (field string, err error) {
 			return string(f.Name), errSecondField
 		}
 		r.present[c.place] = 1
+		if f.Kind == jsonrow.String && c.Type == reel.TypeArray {
+			r.splitMembers(record.Schema, f)
+		}
 		if err := r.convert(c, &f.Value, &r.byColumn[c.place]); err != nil {
 			return string(f.Name), err
 		}
@@ -218,7 +223,7 @@ func (r *Rows) convert(c *Column, v *jsonrow.Value, cell *Cell) error {
 	if v.Kind == jsonrow.Null {
 		switch {
 		case c.Nullable:
-		case c.Base == "json" || c.Base == "jsonb": // which can only have held JSON's own null
+		case c.Type == reel.TypeJSON && strings.Contains(c.Base, "json"): // which can only have held JSON's own null
 			*cell = Cell{jsonrow.Object, v.Raw}
 		case c.Type == reel.TypeTimestampTZ && c.System == "mysql": // which would store the present time
 			return errNullStamp

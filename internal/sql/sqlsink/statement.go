@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"hash/maphash"
 
-	"github.com/reel/reel"
 	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/schema"
 )
 
 // Bounds of one statement, apart from a single row that is larger.
@@ -133,7 +133,7 @@ func (s *Statements) repeatsKey(rows *Rows) bool {
 // Respells reports whether an upsert writes this key column again, because the
 // row that it finds may spell the key in another way, as "ann" for "Ann".
 func (c *Column) Respells() bool {
-	return c.Type == reel.TypeText && (c.System != "postgres" || c.Base == "citext")
+	return schema.IsText(c.Type) && (c.System != "postgres" || c.Base == "citext")
 }
 
 // OnConflict returns the standard clause that makes an INSERT of this shape an

@@ -126,7 +126,7 @@ func (r *Rows) isPresentKey(parts []jsonrow.Field) bool {
 		named, written := &r.keys.cells[i], &r.byColumn[c.place]
 		same := bytes.Equal(named.Text, written.Text)
 		switch {
-		case c.Type == reel.TypeJSON:
+		case schema.IsJSON(c.Type):
 			same = same && named.Kind == written.Kind
 		case !same && (c.Type == reel.TypeDecimal || c.Type == reel.TypeFloat):
 			same = schema.SameNumber(named.Text, written.Text)
@@ -151,7 +151,7 @@ func (k *keyReader) split(t *Target, key []byte) (parts []jsonrow.Field, decoded
 	switch {
 	case !utf8.Valid(key), bytes.IndexByte(key, 0) >= 0:
 		return nil, false
-	case sole && (!looksEncoded(key) || t.Key[0].Type == reel.TypeJSON && key[0] != '"'):
+	case sole && (!looksEncoded(key) || schema.IsJSON(t.Key[0].Type) && key[0] != '"'):
 		return k.whole(t, key), false
 	}
 	key = bytes.TrimSpace(key)
@@ -180,7 +180,7 @@ func (k *keyReader) split(t *Target, key []byte) (parts []jsonrow.Field, decoded
 // whole takes all of a key for the text of the sole key column.
 func (k *keyReader) whole(t *Target, key []byte) []jsonrow.Field {
 	k.single[0].Value = jsonrow.Value{Kind: jsonrow.String, Raw: key, Text: key}
-	if t.Key[0].Type == reel.TypeJSON && jsonrow.Valid(key) {
+	if schema.IsJSON(t.Key[0].Type) && jsonrow.Valid(key) {
 		k.single[0].Kind = jsonrow.Kind(jsontext.Value(key).Kind()) // to a column of any type, 7 is not "7"
 	}
 	return k.single[:]

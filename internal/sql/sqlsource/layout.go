@@ -58,6 +58,9 @@ func newLayout(d *Dialect, t *sqldb.Table, q *query, o Options) (*layout, error)
 		l.fields = append(l.fields, d.Field(c, "t."+d.Quote(c.Name), o))
 		l.labels = append(l.labels, append(label, ':'))
 		l.columns = append(l.columns, c.Column)
+		if t.View { // a server may call a column NOT NULL that a join or a rollup leaves empty
+			l.columns[i].NotNull, l.columns[i].Default = false, ""
+		}
 		opening = ','
 	}
 	var err error
@@ -112,7 +115,7 @@ func (l *layout) setTime(name string) error {
 		return err
 	}
 	l.time = found[0]
-	if c := l.table.Columns[l.time]; !isTime(c.Type) && c.Type != reel.TypeText && c.Declared != "" {
+	if c := l.table.Columns[l.time]; !isTime(c.Type) && !schema.IsText(c.Type) && c.Declared != "" {
 		return reel.Permanentf("time: column %q is of type %s: choose a date or a timestamp", c.Name, c.Declared)
 	}
 	return nil

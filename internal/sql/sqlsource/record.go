@@ -2,6 +2,7 @@ package sqlsource
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"strconv"
 	"time"
@@ -20,12 +21,14 @@ type recorder struct {
 	value, keyText []byte
 	ends           []int // ends[i+1] is where column i's JSON ends in value
 	readAt         time.Time
+	dates          units.Dates
 	numbered       bool // the cursor is one integer, which is then the record's offset
 }
 
 func newRecorder(l *layout) *recorder {
 	return &recorder{
 		layout: l, record: reel.Record{Partition: l.table.Name, Schema: l.schema}, keyText: []byte{}, ends: make([]int, len(l.fields)+1), readAt: time.Now().UTC(),
+		dates:    units.Dates{Zone: cmp.Or(l.zone, time.UTC), Separately: true},
 		numbered: len(l.cursor) == 1 && l.lead().Type != reel.TypeFloat && isNumber(l.lead().Type) && l.lead().Scale == 0,
 	}
 }
@@ -115,6 +118,11 @@ func (r *recorder) makeTime() (time.Time, error) {
 	text := bytes.Trim(r.json(r.time), `"`)
 	if t, ok := units.ParseInstant(text, r.zone); ok {
 		return t, nil
+	}
+	if !isTime(r.columns[r.time].Type) || r.dialect.TimesAsText {
+		if t, err := r.dates.Read(text); err == nil {
+			return t.UTC(), nil
+		}
 	}
 	const yearDigits = 4
 	if bytes.HasSuffix(text, []byte("infinity")) || bytes.HasSuffix(text, []byte(" BC")) ||

@@ -7,6 +7,7 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/cursor/repeat"
+	"github.com/reel/reel/internal/schema"
 )
 
 // Sorted is a table's or a query's rows, to be read once in the order of a column.
@@ -51,9 +52,9 @@ func Sort(ctx context.Context, src reel.Source, column string) (*Sorted, error) 
 	}
 	order := []string{r.fields[by[0]].Order}
 	for _, i := range by[1:] {
-		// These two types stand for many that cannot be compared, such as point and
+		// Text and JSON stand for many that cannot be compared, such as point and
 		// xml. CONCAT is the one way to their text that all servers know.
-		if c := r.columns[i]; c.Type == reel.TypeText || c.Type == reel.TypeJSON {
+		if c := r.columns[i]; schema.IsText(c.Type) || schema.IsJSON(c.Type) {
 			order = append(order, "CONCAT(t."+s.dialect.Quote(c.Name)+")")
 		} else if r.fields[i].Order != "" {
 			order = append(order, r.fields[i].Order)

@@ -73,7 +73,7 @@ func (l *layout) startValue(c *sqldb.Column, text string, sample []byte) ([]byte
 	switch {
 	case c.Type == reel.TypeInteger && (!numeral.MatchString(number) || strings.ContainsAny(number, ".e")):
 		return nil, errors.New("write a whole number")
-	case isNumber(c.Type), c.Type != reel.TypeText && numeral.Match(sample), c.Declared == "" && sample == nil && numeral.MatchString(number):
+	case isNumber(c.Type), !schema.IsText(c.Type) && numeral.Match(sample), c.Declared == "" && sample == nil && numeral.MatchString(number):
 		if !numeral.MatchString(number) {
 			return nil, errors.New("write a number")
 		}

@@ -74,6 +74,6 @@ func CheckGenerated(t *testing.T, path, fresh string) {
 		t.Fatal(err)
 	}
 	if strings.ReplaceAll(string(committed), "\r\n", "\n") != fresh {
-		t.Errorf("%s is stale: run\n\tgo test ./internal/cli ./internal/pipefile -run Generated -update", strings.TrimLeft(path, "./"))
+		t.Errorf("%s is stale: run\n\tgo test ./internal/cli ./internal/pipefile ./internal/sql/typemap -run Generated -update", strings.TrimLeft(path, "./"))
 	}
 }
