@@ -128,8 +128,8 @@ var sizedType = regexp.MustCompile(`^([a-z]+) *(?:\( *(\d{1,9}) *(?:, *(\d{1,4})
 func parseType(text string) (c Column, err error) {
 	const mostDigits, longestName = 1000, 200
 	if element, ok := strings.CutPrefix(text, "array("); ok && strings.HasSuffix(element, ")") && len(text) <= longestName {
-		c, err = parseType(strings.TrimSpace(strings.TrimSuffix(element, ")")))
-		return Column{Type: TypeArray, Element: &c}, err
+		inner, err := parseType(strings.TrimSpace(strings.TrimSuffix(element, ")")))
+		return Column{Type: TypeArray, Element: &inner}, err
 	}
 	unknown := fmt.Errorf("%.40q is no type: the types are %s; sizes may be left out", text, typeForms)
 	parts := sizedType.FindStringSubmatch(text)

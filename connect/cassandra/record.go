@@ -108,7 +108,7 @@ func (r *recorder) makeTime(row []cell) (time.Time, error) {
 		return at.UTC(), nil
 	}
 	field := jsonrow.Field{Value: jsonrow.Value{Kind: jsonrow.String, Text: value}}
-	if columnType(t) == reel.TypeInteger {
+	if scalars[t.Type()].kind == reel.TypeInteger {
 		field.Text, _ = r.encoders[r.time](nil, value)
 	}
 	return r.times.Read(&field)
