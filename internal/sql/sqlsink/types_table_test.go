@@ -141,7 +141,7 @@ func drawClock(r *rand.Rand) string {
 const postgresOwnTypes = `CREATE EXTENSION citext; CREATE TYPE mood AS ENUM ('a', 'B', '1'); CREATE DOMAIN cents AS numeric(4,2);
 	CREATE TYPE cents_range AS RANGE (subtype = cents); CREATE TYPE address AS (city varchar(3), at timestamp(0), fees cents[], photo bytea)`
 
-const notNumbers = `"" " " "abc" "1x" " 1" "1 " "0x10" "1,5" "1_000" "+1" ".5" "1e" "NaN" "Infinity" "-Infinity" "inf" true false [1] {"a":1} `
+const notNumbers = `"" " " "abc" "1x" " 1" "1 " "0x10" "1,5"="1.5" "1,500"="1500" "1_000" "+1" ".5" "1e" "NaN" "Infinity" "-Infinity" "inf" true false [1] {"a":1} `
 
 var families = []family{
 	{name: "exact", same: byMeaning(asNumber), draw: drawNumber,
