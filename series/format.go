@@ -12,6 +12,7 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/kafka/kafkaconn"
+	"github.com/reel/reel/internal/kafka/kafkaheader"
 )
 
 // Every name and form in this file is stored: see docs/contributing/stored-formats.md.
@@ -37,7 +38,16 @@ func exactTime(r *kgo.Record) time.Time {
 	return kafkaconn.TimeOf(r)
 }
 
-func isOwnHeader(key string) bool { return key == nanosHeader || key == segmentHeader }
+func isOwnHeader(key string) bool {
+	return key == nanosHeader || key == segmentHeader || kafkaheader.IsReserved(key)
+}
+
+// isTruncate reports whether r is a pipeline's truncate, whose stored key and value are not its own.
+func isTruncate(r *kgo.Record) bool {
+	return len(r.Value) == 0 && slices.ContainsFunc(r.Headers, func(h kgo.RecordHeader) bool {
+		return h.Key == kafkaheader.Op && string(h.Value) == reel.OpTruncate.String()
+	})
+}
 
 // restore sets record to what a stored one was written from. It shares the stored
 // one's bytes, and reuses record's list of headers.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/kafka/kafkaconn"
+	"github.com/reel/reel/internal/kafka/kafkaheader"
 )
 
 // A lane is one partition of a reading. It is fetched for only while its queue
@@ -58,9 +59,12 @@ func (m *merge) push(l *lane, record *kgo.Record, at time.Time) {
 		l.queue, l.head, l.bytes, l.headers = l.queue[:0], 0, l.bytes[:0], l.headers[:0]
 	}
 	kept := reel.Record{Key: l.keep(record.Key), Value: l.keep(record.Value), Time: at, Partition: l.name, Offset: record.Offset}
+	if isTruncate(record) {
+		kept.Key, kept.Value, kept.Op = nil, nil, reel.OpTruncate
+	}
 	start := len(l.headers)
 	for _, h := range record.Headers {
-		if h.Key != nanosHeader {
+		if h.Key != nanosHeader && !kafkaheader.IsReserved(h.Key) {
 			l.headers = append(l.headers, reel.Header{Key: h.Key, Value: l.keep(h.Value)})
 			kept.Headers = slices.Clip(l.headers[start:])
 		}

@@ -1,11 +1,13 @@
 package kafka
 
 import (
+	"crypto/rand"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/kafka/kafkaheader"
 )
 
 // An arranger turns a step's records into the client's, in reused memory.
@@ -15,9 +17,9 @@ import (
 // So each partition gets a lane: a stretch of the memory to itself. Lanes only
 // save time. The records keep their order, and the client chooses the partition.
 type arranger struct {
-	topic   string
 	lanes   []lane
 	laneOf  []int32 // by record
+	several bool    // whether the step has more topics than one
 	records []kgo.Record
 	headers []kgo.RecordHeader
 	data    []byte
@@ -26,43 +28,72 @@ type arranger struct {
 // A lane holds the places of its next record in records and in data.
 type lane struct{ record, data int }
 
-// newArranger returns an arranger for a topic, which may gain partitions later.
-func newArranger(topic string, partitions int) *arranger {
-	return &arranger{topic: topic, lanes: make([]lane, max(1, partitions))}
-}
-
 // each calls produce with the records in order. They last until the next call.
-func (a *arranger) each(records []reel.Record, produce func(*kgo.Record)) {
-	a.plan(records)
+// shapeOf has each record's shape, and topics are those of the shapes.
+func (a *arranger) each(records []reel.Record, shapeOf []*shape, topics []*topic, produce func(*kgo.Record)) {
+	a.plan(records, shapeOf, topics)
 	a.headers = a.headers[:0]
 	for i := range records {
-		from, l := &records[i], &a.lanes[a.laneOf[i]]
+		from, shape, l := &records[i], shapeOf[i], &a.lanes[a.laneOf[i]]
 		to := &a.records[l.record]
 		l.record++
-		*to = kgo.Record{Topic: a.topic, Key: from.Key, Value: from.Value, Timestamp: from.Time}
+		*to = kgo.Record{Topic: shape.topic.name, Partition: anyPartition, Key: from.Key, Value: from.Value, Timestamp: from.Time, Headers: shape.headers[from.Op]}
 		if a.moves(from) {
 			to.Key, to.Value = a.move(l, from.Key), a.move(l, from.Value)
 		}
-		if first := len(a.headers); len(from.Headers) > 0 {
-			for _, h := range from.Headers {
-				a.headers = append(a.headers, kgo.RecordHeader(h))
-			}
-			to.Headers = slices.Clip(a.headers[first:])
+		if len(from.Headers) > 0 || from.Before != nil {
+			to.Headers = a.headersOf(from, to.Headers)
+		}
+		switch {
+		case from.Op == reel.OpTruncate:
+			produceTruncate(to, shape.topic.Size(), produce)
+			continue
+		case from.Op != 0 && from.Key == nil: // changes need an order, which no key gives them
+			to.Partition = 0
 		}
 		produce(to)
 	}
 }
 
+// headersOf returns a record's own headers, and after them the reserved ones.
+func (a *arranger) headersOf(r *reel.Record, shared []kgo.RecordHeader) []kgo.RecordHeader {
+	first := len(a.headers)
+	for _, h := range r.Headers {
+		a.headers = append(a.headers, kgo.RecordHeader(h))
+	}
+	if a.headers = append(a.headers, shared...); r.Before != nil {
+		a.headers = append(a.headers, kgo.RecordHeader{Key: kafkaheader.Before, Value: r.Before})
+	}
+	return slices.Clip(a.headers[first:])
+}
+
+// newTruncateKey returns the key that the copies of one truncate share.
+func newTruncateKey(partitions int) []byte {
+	return kafkaheader.Truncate{ID: rand.Text(), Partitions: partitions}.Key()
+}
+
+func produceTruncate(r *kgo.Record, partitions int, produce func(*kgo.Record)) {
+	r.Key, r.Value = newTruncateKey(partitions), []byte{}
+	for r.Partition = range int32(partitions) {
+		produce(new(*r))
+	}
+}
+
 // plan gives each record a lane, and each lane its stretch.
-func (a *arranger) plan(records []reel.Record) {
+func (a *arranger) plan(records []reel.Record, shapeOf []*shape, topics []*topic) {
+	lanes := 0
+	for _, t := range topics {
+		t.firstLane, lanes = lanes, lanes+t.Size()
+	}
+	a.lanes, a.laneOf, a.several = resized(a.lanes, lanes), resized(a.laneOf, len(records)), len(topics) > 1
 	clear(a.lanes)
-	a.laneOf = resized(a.laneOf, len(records))
-	byKey, probe := kgo.StickyKeyPartitioner(nil).ForTopic(a.topic), new(kgo.Record)
+	byKey, probe := kgo.StickyKeyPartitioner(nil).ForTopic(""), new(kgo.Record)
 	for i := range records {
-		r, number := &records[i], 0
-		if a.scatters(r) {
+		r, t := &records[i], shapeOf[i].topic
+		number := t.firstLane
+		if r.Key != nil && t.Size() > 1 {
 			probe.Key = r.Key
-			number = byKey.Partition(probe, len(a.lanes))
+			number += byKey.Partition(probe, t.Size())
 		}
 		a.laneOf[i] = int32(number)
 		a.lanes[number].record++
@@ -79,14 +110,12 @@ func (a *arranger) plan(records []reel.Record) {
 	a.records, a.data = resized(a.records, end.record), resized(a.data, end.data)
 }
 
-// scatters reports whether r's partition may differ from its neighbours'.
-// Records without a key go to one partition in long runs.
-func (a *arranger) scatters(r *reel.Record) bool { return r.Key != nil && len(a.lanes) > 1 }
-
-// moves reports whether copying r's bytes costs less than a cache miss.
+// moves reports whether copying r's bytes costs less than a cache miss, which it can
+// where r's partition may differ from its neighbours'. A topic's records without a
+// key go to one partition in long runs.
 func (a *arranger) moves(r *reel.Record) bool {
 	const small = 512
-	return a.scatters(r) && len(r.Key)+len(r.Value) <= small
+	return (a.several || r.Key != nil && len(a.lanes) > 1) && len(r.Key)+len(r.Value) <= small
 }
 
 // move copies data to the lane's next place; nil stays nil and empty stays empty.

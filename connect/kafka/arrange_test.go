@@ -21,11 +21,24 @@ func TestArrangingChangesNoRecord(t *testing.T) {
 		}
 		return r
 	})
+	b := fakeBroker(t)
+	var sized []*topic
+	for _, partitions := range []int{3, 1, 7} {
+		name := b.topic(partitions)
+		found, err := b.source(name, SourceOptions{}).lookUp(t.Context())
+		must(t, err)
+		sized = append(sized, &topic{name: name, Topic: found[name]})
+	}
 	rapid.Check(t, func(t *rapid.T) {
-		a := newArranger("topic", rapid.IntRange(0, 7).Draw(t, "partitions"))
+		var a arranger
+		topics := sized[:rapid.IntRange(1, len(sized)).Draw(t, "topics")]
 		for _, step := range rapid.SliceOfN(rapid.SliceOfN(record, 0, 30), 1, 4).Draw(t, "steps") {
 			var produced []*kgo.Record
-			if a.each(step, func(r *kgo.Record) { produced = append(produced, r) }); len(produced) != len(step) {
+			var shapeOf []*shape
+			for range step {
+				shapeOf = append(shapeOf, &shape{topic: rapid.SampledFrom(topics).Draw(t, "topic")})
+			}
+			if a.each(step, shapeOf, topics, func(r *kgo.Record) { produced = append(produced, r) }); len(produced) != len(step) {
 				t.Fatalf("%d records became %d", len(step), len(produced))
 			}
 			// Compared only now, so that one record cannot overwrite another unseen.
@@ -34,7 +47,7 @@ func TestArrangingChangesNoRecord(t *testing.T) {
 				for _, h := range r.Headers {
 					got.Headers = append(got.Headers, reel.Header(h))
 				}
-				if r.Topic != "topic" || !reflect.DeepEqual(got, step[i]) {
+				if r.Topic != shapeOf[i].topic.name || !reflect.DeepEqual(got, step[i]) {
 					t.Fatalf("record %d became %+v, want %+v", i, r, step[i])
 				}
 			}

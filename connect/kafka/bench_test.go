@@ -36,6 +36,29 @@ func BenchmarkWrite(b *testing.B) {
 	}
 }
 
+// BenchmarkWriteTables writes the same typed rows to one topic or to many.
+func BenchmarkWriteTables(b *testing.B) {
+	for _, tables := range []int{1, 100} {
+		b.Run(fmt.Sprint(tables, " topics"), func(b *testing.B) {
+			k, batch := realBroker(b), rows(50_000, 205)
+			schemas := make([]*reel.Schema, tables)
+			for i := range schemas {
+				schemas[i] = typed(fmt.Sprint("t", i))
+			}
+			for i := range batch.Records {
+				batch.Records[i].Schema = schemas[i%tables]
+			}
+			s, m := k.begun(k.prefix()+"{table}", SinkOptions{Partitions: 1})
+			write(b, s, &m, batch.Records...) // it creates the topics
+			b.SetBytes(int64(batch.Size()))
+			b.ReportAllocs()
+			for b.Loop() {
+				write(b, s, &m, batch.Records...)
+			}
+		})
+	}
+}
+
 func BenchmarkFirstStep(b *testing.B) {
 	k := realBroker(b)
 	topic := k.topic(4)

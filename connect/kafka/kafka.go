@@ -2,7 +2,9 @@
 // committed records by offset, and a [Sink] that writes each step in one
 // transaction, exactly once for readers that set isolation.level=read_committed.
 //
-// Partitions are named "topic/N". Keys, values and headers pass untouched.
+// Partitions are named "topic/N". Keys, values and headers pass untouched. A
+// record's schema, table, operation and old row travel in the reserved headers
+// reel-schema, reel-table, reel-op and reel-before, which a source strips.
 package kafka
 
 import (
@@ -14,7 +16,7 @@ import (
 // A Connection says how to reach a cluster. Each source and sink makes its own clients.
 type Connection struct {
 	// URL is kafka://[user:password@]host:port/topic. The host may be left out
-	// if Brokers or Client name one.
+	// if Brokers or Client name one. A sink's topic may have {table} and {schema} in it.
 	URL string
 	// Brokers are more brokers to start from, as host:port.
 	Brokers []string

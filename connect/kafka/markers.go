@@ -12,14 +12,16 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/kafka/kafkaconn"
+	"github.com/reel/reel/internal/kafka/kafkaheader"
 )
 
-const defaultCommitsTopic = "_reel_commits"
+const defaultCommitsTopic = kafkaheader.DefaultCommitsTopic
 
 // A marker is the value of a record in the commits topic. It and the keys are
 // stored formats: see docs/contributing/stored-formats.md.
 type marker struct {
 	reel.Mark
+	// Topic is the URL's, and TopicID its ID. For a pattern, see [roster].
 	Topic   string `json:"topic"`
 	TopicID string `json:"topic_id"`
 }
@@ -34,8 +36,8 @@ func stepKey(m reel.Mark) string {
 	return transactionalID(m) + "/" + strconv.FormatInt(m.Step, 10)
 }
 
-// markerRecord returns a record for partition 0, which takes all markers so that
-// adding partitions cannot hide one. A nil value removes the key's marker.
+// markerRecord returns a record for partition 0, which takes all that the commits topic
+// holds, so that adding partitions cannot hide any. A nil value removes the key's marker.
 func markerRecord(commits, key string, value []byte) *kgo.Record {
 	return &kgo.Record{Topic: commits, Key: []byte(key), Value: value}
 }
@@ -82,7 +84,7 @@ func (s *Sink) checkCommitsTopic(ctx context.Context) error {
 func (s *Sink) ensureCommitsTopic(ctx context.Context) (kafkaconn.Topic, error) {
 	// Only closed segments are compacted, and each step's control record stays
 	// for delete.retention.ms more: these keep the topic at a few megabytes.
-	topic, err := s.client.EnsureTopic(ctx, s.commits, kafkaconn.Layout{Partitions: 1, Beside: s.client.Topic, Config: map[string]string{
+	topic, err := s.client.EnsureTopic(ctx, s.commits, kafkaconn.Layout{Partitions: 1, Beside: s.fixed, Config: map[string]string{
 		"cleanup.policy":            "compact",
 		"segment.bytes":             "4194304",
 		"min.cleanable.dirty.ratio": "0.1",

@@ -17,17 +17,19 @@ type producer struct {
 	id    string
 	trail trail
 	ended time.Time // when the last commit was acknowledged
-	// arranger goes with the client, which after an error may still read its memory.
-	arranger *arranger
+	// These go with the client, which after an error may still read their memory.
+	router   *router
+	arranger arranger
 }
 
-// commit writes the records and the marker in one transaction.
+// commit writes the records that the router has prepared, and the marker, in one transaction.
 func (s *Sink) commit(ctx context.Context, records []reel.Record, m marker) error {
 	p := s.producer
 	err := p.Transact(ctx, func(ctx context.Context) error {
 		p.awaitLastCommit(ctx, s.client)
-		p.arranger.each(records, func(r *kgo.Record) { p.Produce(ctx, r) })
-		for _, r := range p.trail.advance(s.commits, m) {
+		p.arranger.each(records, p.router.shapeOf, p.router.used, func(r *kgo.Record) { p.Produce(ctx, r) })
+		// The marker comes last: readers of the commits topic know a transaction by its last record.
+		for _, r := range append(p.router.news(m.Pipeline), p.trail.advance(s.commits, m)...) {
 			p.Produce(ctx, r)
 		}
 		return nil
@@ -60,13 +62,26 @@ func transactionState(ctx context.Context, cluster *kafkaconn.Client, id string)
 	return state
 }
 
-// partitioner leaves markers where they are put, and hashes keys as Java does.
-type partitioner struct{ commits string }
+// anyPartition is the Partition of a record for which the client chooses one.
+const anyPartition = -1
 
-func (p partitioner) ForTopic(topic string) kgo.TopicPartitioner {
-	if topic == p.commits {
-		return kgo.ManualPartitioner().ForTopic(topic)
-	}
+// partitioner leaves a record where it is put, or else hashes its key as Java does.
+type partitioner struct{}
+
+type topicPartitioner struct{ kgo.TopicBackupPartitioner }
+
+func (partitioner) ForTopic(topic string) kgo.TopicPartitioner {
 	const stickyBytes = 64 << 10 // of records without a key, before the next partition
-	return kgo.UniformBytesPartitioner(stickyBytes, false, true, nil).ForTopic(topic)
+	return topicPartitioner{kgo.UniformBytesPartitioner(stickyBytes, false, true, nil).ForTopic(topic).(kgo.TopicBackupPartitioner)}
+}
+
+func (topicPartitioner) RequiresConsistency(r *kgo.Record) bool {
+	return r.Key != nil || r.Partition != anyPartition
+}
+
+func (p topicPartitioner) PartitionByBackup(r *kgo.Record, n int, backup kgo.TopicBackupIter) int {
+	if r.Partition != anyPartition {
+		return int(r.Partition)
+	}
+	return p.TopicBackupPartitioner.PartitionByBackup(r, n, backup)
 }

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/kafka/kafkaconn"
 )
@@ -97,35 +95,6 @@ type reach struct {
 	epoch int32
 	// records is how many the batch held just after it got the span's last, or 0.
 	records int
-}
-
-// fetch adds a prefix of each span to b.
-func (s *Source) fetch(ctx context.Context, want []reel.Range, spans []kafkaconn.Span, b *reel.Batch) ([]reach, error) {
-	reached := make([]reach, len(spans))
-	rangesOnly := b.Limits().RangesOnly
-	var headers []reel.Header
-	offsets, err := s.reader.Read(ctx, s.known(), spans, min(b.Limits().Interval, partitionCheck), func(i int, r *kgo.Record) bool {
-		reached[i].count++
-		if rangesOnly {
-			b.AddUnread(1)
-			return !b.Full()
-		}
-		record := reel.Record{Key: r.Key, Value: r.Value, Time: kafkaconn.TimeOf(r), Partition: want[i].Partition, Offset: r.Offset}
-		if len(r.Headers) > 0 {
-			headers = headers[:0]
-			for _, h := range r.Headers {
-				headers = append(headers, reel.Header(h))
-			}
-			record.Headers = headers
-		}
-		b.Add(record)
-		reached[i].records = len(b.Records)
-		return !b.Full()
-	})
-	for i, offset := range offsets {
-		reached[i].offset, reached[i].epoch = offset, s.reader.Epoch(spans[i].Partition)
-	}
-	return reached, err
 }
 
 func (s *Source) checkPartitions(ctx context.Context) error {

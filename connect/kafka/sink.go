@@ -11,11 +11,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/blame"
+	"github.com/reel/reel/internal/format/route"
 	"github.com/reel/reel/internal/kafka/kafkaconn"
 )
 
@@ -26,8 +26,11 @@ type SinkOptions struct {
 	Partitions, Replicas int
 	// Compression is "snappy" (the default), "none", "gzip", "lz4" or "zstd".
 	Compression string
-	// CommitsTopic takes the steps' markers. The default is _reel_commits.
+	// CommitsTopic takes the steps' markers and the schemas' definitions. The default is _reel_commits.
 	CommitsTopic string
+	// Columns give fields their types, in the place of the records' own. A record
+	// with a value that does not fit is a reject.
+	Columns reel.Columns
 }
 
 var codecs = map[string]kgo.Opt{
@@ -38,8 +41,9 @@ var codecs = map[string]kgo.Opt{
 	"zstd":   kgo.ProducerBatchCompression(kgo.ZstdCompression()),
 }
 
-// A Sink writes each step to the URL's topic in one transaction, together with
-// the step's marker in the commits topic. It is a [reel.Sink], [reel.Describer],
+// A Sink writes each step in one transaction, together with the step's marker in
+// the commits topic. A record goes to the URL's topic, with {table} and {schema}
+// filled in. It is a [reel.Sink], [reel.Describer],
 // [reel.Resolver], [reel.MarkerKeeper] and [reel.Trier], and serves one pipeline
 // at a time.
 //
@@ -49,13 +53,16 @@ type Sink struct {
 	layout  kafkaconn.Layout
 	codec   kgo.Opt
 	commits string // the topic of the markers
+	fixed   string // the URL's topic, unless it has a placeholder
+	columns reel.Columns
 
 	mu sync.Mutex
 	// producer is nil before Begin and after any unknown outcome: used again, its
 	// client would initialise itself anew, and might fence a successor.
 	producer *producer
-	rules    kafkaconn.Limits
-	topicID  string
+	topicID  string          // as in a marker
+	source   reel.SourceInfo // as last described
+	widest   int             // the largest limit of a record's size that has been needed
 }
 
 // NewSink checks the options and returns a sink. It does not connect.
@@ -73,7 +80,7 @@ func NewSink(c Connection, o SinkOptions) (*Sink, error) {
 	if err := kafkaconn.CheckTopicName(commits); err != nil {
 		return nil, blame.Setting("commits_topic", "%w", err)
 	}
-	client, err := kafkaconn.Open(kafkaconn.Options(c))
+	client, err := kafkaconn.OpenPattern(kafkaconn.Options(c))
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +89,11 @@ func NewSink(c Connection, o SinkOptions) (*Sink, error) {
 		return nil, errors.New("the Kafka sink needs a topic of its own: write the URL as kafka://host:port/topic")
 	}
 	layout := kafkaconn.Layout{Partitions: o.Partitions, Replicas: o.Replicas, Config: kafkaconn.KeepAnyTime()}
-	return &Sink{client: client, codec: codec, commits: commits, layout: layout}, nil
+	s := &Sink{client: client, codec: codec, commits: commits, layout: layout, columns: slices.Clone(o.Columns)}
+	if !route.Varies(client.Topic) {
+		s.fixed = client.Topic
+	}
+	return s, nil
 }
 
 // Close disconnects.
@@ -103,8 +114,11 @@ func (s *Sink) dropProducer() {
 
 // Describe implements [reel.Describer].
 func (s *Sink) Describe(ctx context.Context, source reel.SourceInfo) (reel.SinkInfo, error) {
-	name := s.client.Topic
-	topics, err := s.client.Topics(ctx, name, s.commits)
+	s.mu.Lock()
+	s.source = source
+	s.mu.Unlock()
+	names := s.foreseen(source.Schemas)
+	topics, err := s.client.Topics(ctx, append(slices.Clip(names), s.commits)...)
 	if err != nil {
 		return reel.SinkInfo{}, err
 	}
@@ -113,17 +127,19 @@ func (s *Sink) Describe(ctx context.Context, source reel.SourceInfo) (reel.SinkI
 			return reel.SinkInfo{}, reel.Permanentf("topic %s is also the source, so it would feed itself for ever: name another", name)
 		}
 	}
-	info := reel.SinkInfo{Identity: "Kafka topic " + name}
-	if size := topics[name].Size(); size == 0 {
-		info.Setup = append(info.Setup, "create topic "+name)
-	} else if s.layout.Partitions != 0 && s.layout.Partitions != size {
-		info.Warnings = append(info.Warnings, fmt.Sprintf("partitions: %d has no effect, as topic %s exists and has %d", s.layout.Partitions, name, size))
+	info := reel.SinkInfo{Identity: "Kafka topic " + s.client.Topic}
+	for _, name := range names {
+		if size := topics[name].Size(); size == 0 {
+			info.Setup = append(info.Setup, "create topic "+name)
+		} else if s.layout.Partitions != 0 && s.layout.Partitions != size {
+			info.Warnings = append(info.Warnings, fmt.Sprintf("partitions: %d has no effect, as topic %s exists and has %d", s.layout.Partitions, name, size))
+		}
 	}
 	if topics[s.commits].Size() == 0 {
 		info.Setup = append(info.Setup, "create the compacted topic "+s.commits)
 		return info, nil
 	}
-	if lack, err := s.client.Shortfall(ctx, s.commits, name); err != nil {
+	if lack, err := s.client.Shortfall(ctx, s.commits, mostReplicated(topics, names, s.commits)); err != nil {
 		return info, err
 	} else if lack != nil {
 		info.Setup = append(info.Setup, lack.String())
@@ -131,43 +147,48 @@ func (s *Sink) Describe(ctx context.Context, source reel.SourceInfo) (reel.SinkI
 	return info, s.checkCommitsTopic(ctx)
 }
 
-// Begin implements [reel.Resolver]. It creates the topics that are missing.
-// Markers left for an earlier topic of the same name do not count.
+// foreseen returns the topics that are known before any record is.
+func (s *Sink) foreseen(schemas []*reel.Schema) (names []string) {
+	for _, schema := range append(slices.Clip(schemas), nil) {
+		if name, err := s.topicFor(schema); err == nil {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Begin implements [reel.Resolver]. It creates the commits topic and a fixed one, if
+// they are missing. Markers do not count if a topic that they were left for has been deleted since.
 func (s *Sink) Begin(ctx context.Context, m reel.Mark) (reel.Mark, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.dropProducer()
-	topic, err := s.client.EnsureTopic(ctx, s.client.Topic, s.layout)
-	if kafkaconn.IsAny(err, kerr.PolicyViolation, kerr.InvalidConfig) {
-		// A managed service may cap retention. The rules then refuse what it would delete.
-		topic, err = s.client.EnsureTopic(ctx, s.client.Topic, kafkaconn.Layout{Partitions: s.layout.Partitions, Replicas: s.layout.Replicas})
-	}
-	if err != nil {
-		return reel.Mark{}, err
-	}
-	s.topicID = topicID(topic)
-	if s.rules, err = s.loadRules(ctx); err != nil {
-		return reel.Mark{}, err
+	r := s.newRouter()
+	if s.fixed != "" { // it comes first, as a new commits topic is made to match it
+		fixed := &topic{name: s.fixed, reinforced: true}
+		if err := r.create(ctx, []*topic{fixed}); err != nil {
+			return reel.Mark{}, err
+		}
+		r.topics[s.fixed], s.topicID, s.widest = fixed, topicID(fixed.Topic), fixed.limits.MaxBytes
 	}
 	log, err := s.openMarkerLog(ctx)
 	if err != nil {
 		return reel.Mark{}, err
 	}
-	if err := s.client.Reinforce(ctx, s.commits, s.client.Topic); err != nil {
+	found, err := log.find(ctx, func(other marker) bool { return other.Pipeline == m.Pipeline && other.Topic == s.client.Topic })
+	if err != nil {
 		return reel.Mark{}, err
 	}
-	found, err := log.find(ctx, func(other marker) bool {
-		return other.Pipeline == m.Pipeline && other.Topic == s.client.Topic && other.TopicID == s.topicID
-	})
-	if err != nil {
+	if found, err = r.resume(ctx, log, m.Pipeline, found); err != nil {
 		return reel.Mark{}, err
 	}
 	id := transactionalID(m)
-	p, err := s.client.Initialise(ctx, id, append(sizes(s.rules), s.codec, kgo.RecordPartitioner(partitioner{s.commits}))...)
+	p, err := s.client.Initialise(ctx, id, append(r.sizes(), s.codec, kgo.RecordPartitioner(partitioner{}))...)
 	if err != nil {
 		return reel.Mark{}, err
 	}
-	s.producer = &producer{Producer: p, id: id, arranger: newArranger(s.client.Topic, topic.Size())}
+	s.producer = &producer{Producer: p, id: id, router: r}
 	var newest reel.Mark
 	for _, stored := range found {
 		if newest = stored.Mark; stored.ID == m.ID && stored.key == stepKey(stored.Mark) {
@@ -214,10 +235,13 @@ func (s *Sink) Write(ctx context.Context, b *reel.Batch) error {
 	if s.producer == nil || s.producer.id != transactionalID(b.Mark) {
 		return fmt.Errorf("the Kafka sink cannot write step %d: epoch %d has ended or was never begun", b.Mark.Step, b.Mark.Epoch)
 	}
-	if rejects := rejectsOf(&s.rules, b.Records); len(rejects) > 0 {
-		return s.unlessRulesChanged(ctx, rejects)
+	if err := s.producer.router.prepare(ctx, b.Records); errors.As(err, new(reel.Rejects)) {
+		return s.unlessRulesChanged(ctx, s.producer.router, err)
+	} else if err != nil {
+		s.dropProducer()
+		return err
 	}
-	began, timeout := time.Now(), s.producer.Timeout
+	began, timeout, r := time.Now(), s.producer.Timeout, s.producer.router
 	err := s.commit(ctx, b.Records, marker{b.Mark, s.client.Topic, s.topicID})
 	if err == nil {
 		return nil
@@ -225,7 +249,7 @@ func (s *Sink) Write(ctx context.Context, b *reel.Batch) error {
 	s.dropProducer()
 	err = s.client.Explain(ctx, fmt.Sprintf("write step %d to topic %s", b.Mark.Step, s.client.Topic), err)
 	if kafkaconn.IsRefusedRecord(err) {
-		return s.unlessRulesChanged(ctx, reel.Permanentf(
+		return s.unlessRulesChanged(ctx, r, reel.Permanentf(
 			"%w; check the topic's limits and the broker's clock, and grant DescribeConfigs so that reel can name the record", err))
 	}
 	// An outage looks the same, so the step is tried again.
@@ -237,11 +261,10 @@ func (s *Sink) Write(ctx context.Context, b *reel.Batch) error {
 
 // unlessRulesChanged returns a refusal if the rules behind it still hold.
 // Otherwise it ends the epoch, and the next one writes under the new rules.
-func (s *Sink) unlessRulesChanged(ctx context.Context, refusal error) error {
-	now, err := s.loadRules(ctx)
-	if err == nil && now == s.rules {
-		return refusal
+func (s *Sink) unlessRulesChanged(ctx context.Context, r *router, refusal error) error {
+	if err := r.checkLimitsHold(ctx); err != nil {
+		s.dropProducer()
+		return err
 	}
-	s.dropProducer()
-	return cmp.Or(err, fmt.Errorf("the configuration of topic %s has changed", s.client.Topic))
+	return refusal
 }

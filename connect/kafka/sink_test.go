@@ -185,7 +185,7 @@ func TestSizeLimit(t *testing.T) {
 			topic := b.configured("max.message.bytes", strconv.Itoa(limit))
 			s, m := b.begun(topic, SinkOptions{})
 			data := noise(limit)
-			fits := limit - (wireSize(&reel.Record{Value: data}) - limit)
+			fits := limit - (wireSize(&reel.Record{Value: data}, new(shape)) - limit)
 			batch := step(m, string(data[:fits]), string(data[:fits+1]), "small")
 			var rejects reel.Rejects
 			if err := s.Write(t.Context(), batch); !errors.As(err, &rejects) || len(rejects) != 1 || rejects[0].Index != 1 {

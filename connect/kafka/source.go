@@ -27,6 +27,12 @@ type SourceOptions struct {
 	Shared bool
 	// Start is where a new pipeline begins: by default, at the earliest record.
 	Start Start
+	// Columns give fields their types, in the place of those that the records name.
+	// A record with a value that does not fit is a reject.
+	Columns reel.Columns
+	// SkipTruncates passes over truncates. Otherwise each partition is held at one
+	// until all have reached it, and reading stops where that cannot be done.
+	SkipTruncates bool
 }
 
 // A Start is the place in a topic at which a new pipeline begins.
@@ -55,6 +61,8 @@ type Source struct {
 	start  Start
 	group  *groupCommitter
 	member *member // nil unless the source is shared
+	// skipsTruncates is [SourceOptions.SkipTruncates].
+	skipsTruncates bool
 
 	described atomic.Pointer[kafkaconn.Topics] // what positions refer to: the topics of the last Describe
 	// redescribed is set by Describe, until a Read has checked its witnesses.
@@ -64,6 +72,7 @@ type Source struct {
 
 	// Only Read uses these.
 	reader        *kafkaconn.Reader
+	catalog       *catalog
 	checked       time.Time // when it last looked for new partitions
 	lastEmptyStep time.Time
 	vouched       map[string]string // by partition, the witness that needs no check
@@ -94,6 +103,7 @@ func NewSource(c Connection, o SourceOptions) (*Source, error) {
 	}
 	slices.Sort(names)
 	s := &Source{client: client, names: slices.Compact(names), start: o.Start, reader: client.NewReader(), vouched: map[string]string{}}
+	s.catalog, s.skipsTruncates = newCatalog(client, s.reader.Rounds, o.Columns), o.SkipTruncates
 	if o.Shared {
 		s.member = newMember(client, o.Group, s.names)
 	}
@@ -156,21 +166,30 @@ func topicID(t kafkaconn.Topic) string { return base64.RawURLEncoding.EncodeToSt
 
 // lookUp asks afresh about the topics, all of which must exist.
 func (s *Source) lookUp(ctx context.Context) (kafkaconn.Topics, error) {
-	const maxTries = 9 // about a second, for a new topic to reach every broker
+	topics, missing, err := awaitTopics(ctx, s.client, s.names, true)
+	switch {
+	case missing == "":
+		return topics, err
+	case s.known() != nil:
+		return nil, recreated(missing)
+	}
+	return nil, reel.Permanentf("the Kafka topic %s does not exist: check its name, or create it first", missing)
+}
+
+// awaitTopics returns the topics, or the name of one that is missing. If it is
+// patient, it gives a new topic about a second to reach every broker.
+func awaitTopics(ctx context.Context, client *kafkaconn.Client, names []string, patient bool) (_ kafkaconn.Topics, missing string, _ error) {
+	const maxTries = 9
 	for try := range kafkaconn.Backoff.Tries(ctx) {
-		topics, err := s.client.Topics(ctx, s.names...)
-		missing := slices.IndexFunc(s.names, func(name string) bool { return topics[name].Size() == 0 })
-		switch {
-		case err != nil || missing < 0:
-			return topics, err
-		case try < maxTries:
-		case s.known() != nil:
-			return nil, recreated(s.names[missing])
-		default:
-			return nil, reel.Permanentf("the Kafka topic %s does not exist: check its name, or create it first", s.names[missing])
+		topics, err := client.Topics(ctx, names...)
+		i := slices.IndexFunc(names, func(name string) bool { return topics[name].Size() == 0 })
+		if err != nil || i < 0 {
+			return topics, "", err
+		} else if try >= maxTries || !patient {
+			return nil, names[i], nil
 		}
 	}
-	return nil, ctx.Err()
+	return nil, "", ctx.Err()
 }
 
 func (s *Source) known() kafkaconn.Topics {

@@ -12,6 +12,7 @@ import (
 	"github.com/reel/reel"
 	"github.com/reel/reel/connect/kafka"
 	"github.com/reel/reel/internal/format/address"
+	"github.com/reel/reel/internal/format/route"
 	"github.com/reel/reel/internal/format/units"
 	"github.com/reel/reel/internal/pipefile/config"
 	"github.com/reel/reel/internal/pipefile/connector"
@@ -20,7 +21,7 @@ import (
 // Connector is this package's entry in the list of connectors.
 var Connector = connector.Connector{
 	Kind: "Kafka", Title: "Kafka", Prefixes: []string{"kafka://"},
-	Doc:    "`kafka://[user:password@]host:port/topic`",
+	Doc:    "`kafka://[user:password@]host:port/topic`; a sink's topic may have `{table}` and `{schema}`",
 	Source: func() connector.Source { return &source{} },
 	Sink:   func() connector.Sink { return &sink{} },
 }
@@ -37,6 +38,9 @@ func (s *cluster) connection(env *connector.Env) (kafka.Connection, error) {
 	return kafka.Connection{URL: s.URL, Brokers: s.Brokers, SASL: s.SASL, TLS: encryption, Unencrypted: s.TLS.Off}, err
 }
 
+// placeholders spells those as they were typed, once a URL has escaped them.
+var placeholders = strings.NewReplacer("%7Btable%7D", route.Table, "%7Bschema%7D", route.Schema)
+
 // draftConnection writes the URL, with topic if it names none, and returns its topic.
 func (s *cluster) draftConnection(d *connector.Draft, url, topic string) (string, error) {
 	parsed, err := address.Parse(url)
@@ -47,7 +51,7 @@ func (s *cluster) draftConnection(d *connector.Draft, url, topic string) (string
 		return "", connector.RequestError{Err: errors.New("name the topic in the URL, as in kafka://localhost:9092/orders")}
 	}
 	parsed.Path = "/" + topic
-	s.URL = parsed.String()
+	s.URL = placeholders.Replace(parsed.String())
 	d.URL(s.URL)
 	if parsed.User != nil {
 		s.SASL = "scram-sha-512"
@@ -63,6 +67,9 @@ type source struct {
 	Group  string   `yaml:"group" revision:"-" default:"reel.NAME" doc:"The consumer group that shows the lag to dashboards."`
 	Start  start    `yaml:"start" revision:"-" default:"earliest" doc:"Where a new pipeline begins: earliest, latest, or a time in UTC such as -2h."`
 	Shared bool     `yaml:"shared" revision:"-" default:"false" doc:"Lets workers on one ledger split the partitions, through group."`
+
+	Columns       reel.Columns `yaml:"columns" doc:"Types for fields, such as {zip: text}, in the place of those that the records name."`
+	SkipTruncates bool         `yaml:"skip_truncates" default:"false" doc:"Passes over truncates, where the run would apply one or stop at it."`
 }
 
 func (s *source) Open(env *connector.Env) (reel.Source, error) {
@@ -75,7 +82,7 @@ func (s *source) Open(env *connector.Env) (reel.Source, error) {
 		group = kafka.GroupPrefix + env.PipelineName
 	}
 	source, err := kafka.NewSource(connection, kafka.SourceOptions{Topics: s.Topics,
-		Group: group, Start: s.Start.Start, Shared: s.Shared})
+		Group: group, Start: s.Start.Start, Shared: s.Shared, Columns: s.Columns, SkipTruncates: s.SkipTruncates})
 	if err != nil {
 		return nil, err
 	}
@@ -142,7 +149,9 @@ type sinkOptions struct {
 	Partitions   int    `yaml:"partitions" default:"the broker's" doc:"The topic's partitions, if reel creates it."`
 	Replicas     int    `yaml:"replicas" default:"up to three" doc:"The topic's replicas, if reel creates it."`
 	Compression  string `yaml:"compression" enum:"snappy,none,gzip,lz4,zstd" default:"snappy" doc:"How batches are compressed."`
-	CommitsTopic string `yaml:"commits_topic" revision:"-" default:"_reel_commits" doc:"The compacted topic for the steps' markers."`
+	CommitsTopic string `yaml:"commits_topic" revision:"-" default:"_reel_commits" doc:"The compacted topic for the steps' markers and the schemas."`
+
+	Columns reel.Columns `yaml:"columns" doc:"Types for fields, such as {zip: text}, in the place of the records' own."`
 }
 
 func (s *sink) Open(env *connector.Env) (reel.Sink, error) {

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"encoding/json"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/format/address"
+	"github.com/reel/reel/internal/format/route"
 	"github.com/reel/reel/internal/kafka/kafkaconn"
 	"github.com/reel/reel/internal/pipefile/connector"
 	"github.com/reel/reel/internal/spark/engine"
@@ -122,9 +124,15 @@ func (s *source) locator(env *connector.Env) (handoff.Locator, error) {
 }
 
 func (s *sink) Through(env *connector.Env, e *engine.Engine, plain reel.Sink) (reel.Sink, error) {
-	access, _, err := s.sparkAccess(env)
+	access, topic, err := s.sparkAccess(env)
 	if err != nil {
 		return nil, err
+	}
+	if route.Varies(topic) {
+		return nil, errors.New("an engine writes to one topic: take {table} and {schema} out of the sink's URL, or remove engine")
+	}
+	if len(s.Columns) > 0 {
+		return nil, errors.New("an engine cannot apply a Kafka sink's columns: cast in its query instead, or remove engine")
 	}
 	connection, err := s.connection(env)
 	if err != nil {
@@ -139,4 +147,9 @@ func (s *sink) Through(env *connector.Env, e *engine.Engine, plain reel.Sink) (r
 	return sink, nil
 }
 
-func (*source) CheckEngine() error { return nil }
+func (s *source) CheckEngine() error {
+	if len(s.Columns) > 0 {
+		return errors.New("an engine cannot apply a Kafka source's columns: give from_json the types in its query instead, or remove engine")
+	}
+	return nil
+}

@@ -22,6 +22,7 @@ import (
 
 	"github.com/reel/reel/internal/blame"
 	"github.com/reel/reel/internal/format/address"
+	"github.com/reel/reel/internal/format/route"
 	"github.com/reel/reel/internal/retry"
 )
 
@@ -54,7 +55,19 @@ type Client struct {
 const defaultPatience = 10 * time.Second
 
 // Open checks the options and makes a client. It does not connect.
-func Open(o Options) (*Client, error) {
+func Open(o Options) (*Client, error) { return newClient(o, CheckTopicName) }
+
+// OpenPattern is like [Open], but the URL's topic may have the placeholders of package route.
+func OpenPattern(o Options) (*Client, error) {
+	return newClient(o, func(pattern string) error {
+		if route.Varies(pattern) && CheckTopicName(strings.NewReplacer(route.Table, "t", route.Schema, "s").Replace(pattern)) == nil {
+			return nil
+		}
+		return CheckTopicName(pattern)
+	})
+}
+
+func newClient(o Options, checkTopic func(string) error) (*Client, error) {
 	u, err := address.Parse(cmp.Or(o.URL, "kafka:///"))
 	switch {
 	case err != nil:
@@ -93,7 +106,7 @@ func Open(o Options) (*Client, error) {
 		kgo.RetryBackoffFn(retry.Backoff{First: 5 * time.Millisecond, Max: 500 * time.Millisecond}.After),
 	}
 	if c.Topic != "" {
-		if err := CheckTopicName(c.Topic); err != nil {
+		if err := checkTopic(c.Topic); err != nil {
 			return nil, err
 		}
 	}
@@ -180,7 +193,7 @@ var topicName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)
 // CheckTopicName refuses a name that no broker would take.
 func CheckTopicName(name string) error {
 	if !topicName.MatchString(name) || len(name) > 249 || name == "." || name == ".." {
-		return fmt.Errorf("%q is not a topic's name: use up to 249 letters, digits, dots, underscores and hyphens", name)
+		return fmt.Errorf("%.300q is not a topic's name: use up to 249 letters, digits, dots, underscores and hyphens", name)
 	}
 	return nil
 }

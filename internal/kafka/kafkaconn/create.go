@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -37,27 +38,34 @@ var errNotShown = fmt.Errorf("it was created, but the brokers do not list it yet
 
 // EnsureTopic creates the topic unless it exists, and returns it.
 func (c *Client) EnsureTopic(ctx context.Context, name string, layout Layout) (Topic, error) {
-	topics, err := c.Topics(ctx, name)
-	if topic, exists := topics[name]; exists || err != nil {
-		return topic, err
+	topics, err := c.EnsureTopics(ctx, []string{name}, layout)
+	return topics[name], err
+}
+
+// EnsureTopics is [Client.EnsureTopic] for many topics, in about as many requests as for one.
+func (c *Client) EnsureTopics(ctx context.Context, names []string, layout Layout) (Topics, error) {
+	topics, err := c.Topics(ctx, names...)
+	missing := slices.DeleteFunc(slices.Clone(names), func(name string) bool { _, exists := topics[name]; return exists })
+	if len(missing) == 0 || err != nil {
+		return topics, err
 	}
 	var least durability
 	if layout.Beside != "" {
 		if _, least, err = c.durabilityOf(ctx, layout.Beside); err != nil {
-			return Topic{}, err
+			return nil, err
 		}
 	}
 	// A slow broker carries out a request after its sender has given up on it, so
 	// only the list of topics tells what has happened.
 	created := false
-	err = c.askWithin(ctx, 3*c.roster.patience, "get the new topic "+name+" ready", func(ctx context.Context) (err error) {
+	err = c.askWithin(ctx, 3*c.roster.patience, "get the new "+Named(missing)+" ready", func(ctx context.Context) (err error) {
 		if !created {
-			if err := c.create(ctx, name, layout, least); err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
-				return c.explainCreation(ctx, name, err)
+			if err := c.create(ctx, missing, layout, least); err != nil {
+				return c.explainCreation(ctx, missing, err)
 			}
 			created = true
 		}
-		if topics, err = c.lookUp(ctx, name); err == nil && topics[name].Size() == 0 {
+		if topics, err = c.lookUp(ctx, names...); err == nil && slices.ContainsFunc(names, func(name string) bool { return topics[name].Size() == 0 }) {
 			return errNotShown
 		}
 		return err
@@ -65,33 +73,40 @@ func (c *Client) EnsureTopic(ctx context.Context, name string, layout Layout) (T
 	if err != nil {
 		c.controller.forget()
 	}
-	return topics[name], err
+	return topics, err
 }
 
-// ExpectedConfig returns a topic's configuration, or if it is missing the one that
-// [Client.EnsureTopic] would give it, as far as the cluster tells. It creates nothing.
-func (c *Client) ExpectedConfig(ctx context.Context, name string, layout Layout) (Config, error) {
-	if topics, err := c.Topics(ctx, name); err != nil {
-		return nil, err
-	} else if topics[name].Size() > 0 {
-		return c.Config(ctx, name)
-	}
-	config := Config{}
-	err := c.Ask(ctx, "create topic "+name, func(ctx context.Context) error {
-		trial, refusal, err := c.createTopic(ctx, topicRequest(name, brokerDecides, brokerDecides, nil), true)
-		if errors.Is(refusal, kerr.TopicAuthorizationFailed) {
-			return refusal
+// A Prospect is what would come of creating a topic.
+type Prospect struct {
+	// Config is the one that the topic would get, as far as the cluster tells.
+	Config Config
+	// BadName is set if the cluster refuses the name, as one that collides with another.
+	BadName error
+}
+
+// Prospects tells what [Client.EnsureTopics] would make of missing topics. It creates nothing.
+func (c *Client) Prospects(ctx context.Context, names []string, layout Layout) (map[string]Prospect, error) {
+	prospects := map[string]Prospect{}
+	err := c.Ask(ctx, "create "+Named(names), func(ctx context.Context) error {
+		trials, err := c.createTopics(ctx, names, topicRequest(brokerDecides, brokerDecides, nil), true)
+		for _, trial := range trials {
+			p := Prospect{Config: configOf(trial)}
+			maps.Copy(p.Config, layout.Config)
+			if errors.Is(trial.refusal, kerr.TopicAuthorizationFailed) {
+				return trial.refusal
+			} else if errors.Is(trial.refusal, kerr.InvalidTopicException) {
+				p.BadName = trial.refusal
+			}
+			prospects[trial.Topic] = p
 		}
-		config = configOf(trial)
 		return err
 	})
-	maps.Copy(config, layout.Config)
-	return config, err
+	return prospects, err
 }
 
 // explainCreation says "cannot create" only of a topic that the cluster has refused.
-func (c *Client) explainCreation(ctx context.Context, name string, err error) error {
-	if refusal := c.Explain(ctx, "create topic "+name, err); reel.IsPermanent(refusal) {
+func (c *Client) explainCreation(ctx context.Context, names []string, err error) error {
+	if refusal := c.Explain(ctx, "create "+Named(names), err); reel.IsPermanent(refusal) {
 		return refusal
 	}
 	return err
@@ -99,22 +114,27 @@ func (c *Client) explainCreation(ctx context.Context, name string, err error) er
 
 // create asks for the most replicas first. The list of brokers would leave out
 // one that is down for the moment, whereas the controller gives it a replica.
-func (c *Client) create(ctx context.Context, name string, layout Layout, least durability) error {
+func (c *Client) create(ctx context.Context, names []string, layout Layout, least durability) error {
 	partitions, config := cmp.Or(layout.Partitions, brokerDecides), Config{}
 	maps.Copy(config, layout.Config)
 	try := func(replicas int) error {
-		created, refusal, err := c.createTopic(ctx, topicRequest(name, partitions, replicas, config), false)
-		if message := created.ErrorMessage; message != nil && strings.Contains(*message, textFenced) {
-			return withMessage(kerr.BrokerNotAvailable, *message)
+		answers, err := c.createTopics(ctx, names, topicRequest(partitions, replicas, config), false)
+		for _, answer := range answers {
+			if message := answer.ErrorMessage; message != nil && strings.Contains(*message, textFenced) {
+				return withMessage(kerr.BrokerNotAvailable, *message)
+			} else if answer.refusal != nil && !errors.Is(answer.refusal, kerr.TopicAlreadyExists) {
+				return answer.refusal
+			}
 		}
-		return cmp.Or(err, refusal)
+		return err
 	}
 	// A trial shows the cluster's defaults, which are never lowered. If it is
 	// refused there are none to keep.
-	trial, _, err := c.createTopic(ctx, topicRequest(name, partitions, brokerDecides, config), true)
+	trials, err := c.createTopics(ctx, names, topicRequest(partitions, brokerDecides, config), true)
 	if err != nil {
 		return err
 	}
+	trial := trials[max(0, slices.IndexFunc(trials, func(t creation) bool { return t.refusal == nil }))]
 	usualInSync := int(configOf(trial).Int(minInSync, 0))
 	replicas := layout.Replicas
 	if replicas == 0 {
@@ -138,15 +158,15 @@ func (c *Client) create(ctx context.Context, name string, layout Layout, least d
 	return err
 }
 
-func topicRequest(name string, partitions, replicas int, config Config) kmsg.CreateTopicsRequestTopic {
-	topic := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: int32(partitions), ReplicationFactor: int16(replicas)}
+func topicRequest(partitions, replicas int, config Config) kmsg.CreateTopicsRequestTopic {
+	topic := kmsg.CreateTopicsRequestTopic{NumPartitions: int32(partitions), ReplicationFactor: int16(replicas)}
 	for key, value := range config {
 		topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: key, Value: &value})
 	}
 	return topic
 }
 
-func configOf(created kmsg.CreateTopicsResponseTopic) Config {
+func configOf(created creation) Config {
 	config := Config{}
 	for _, setting := range created.Configs {
 		if setting.Value != nil {

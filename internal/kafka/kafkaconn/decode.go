@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"sync"
 	"time"
 
@@ -149,8 +150,13 @@ func (d *decoder) next() error {
 	if headers > limit.Fields {
 		return pastLimit(fmt.Sprint(limit.Fields, " headers on a record"))
 	}
-	for range headers {
-		r.Headers = append(r.Headers, kgo.RecordHeader{Key: d.name(fields.VarintBytes()), Value: fields.VarintBytes()})
+	r.Headers = slices.Grow(r.Headers, max(0, int(headers)))[:max(0, headers)]
+	for i := range r.Headers {
+		header := &r.Headers[i] // which most often has the right name from the last record
+		if name := fields.VarintBytes(); header.Key != string(name) {
+			header.Key = d.name(name)
+		}
+		header.Value = fields.VarintBytes()
 	}
 	if !fields.Ok() {
 		return fmt.Errorf("the batch lacks its last %d records", h.NumRecords)

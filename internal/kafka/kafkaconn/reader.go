@@ -98,6 +98,9 @@ func (r *Reader) Stable(p Partition) int64 {
 	return 0
 }
 
+// Rounds counts the reader's fetches. It may be called from take.
+func (r *Reader) Rounds() int64 { return r.rounds }
+
 func (r *Reader) advance(ctx context.Context, topics Topics, spans []Span, wait time.Duration, once bool, take func(int, *kgo.Record) bool) ([]int64, error) {
 	cursors := r.position(topics, spans)
 	if err := r.read(ctx, topics, cursors, wait, once, take); err != nil {

@@ -3,6 +3,7 @@ package kafkaconn
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -45,6 +46,18 @@ type placement struct {
 // Size returns the number of partitions.
 func (t Topic) Size() int { return len(t.partitions) }
 
+// Replicas returns how many copies the topic's first partition has.
+func (t Topic) Replicas() int { return len(t.partitions[0].replicas) }
+
+// Named speaks of some topics in a message.
+func Named(names []string) string {
+	const shown = 3
+	if len(names) > shown {
+		return fmt.Sprintf("topic %s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	}
+	return "topic " + strings.Join(names, ", ")
+}
+
 // Topics holds topics by name.
 type Topics map[string]Topic
 
@@ -65,12 +78,15 @@ func (c *Client) Topics(ctx context.Context, names ...string) (topics Topics, er
 	// The brokers hear of a new topic one by one, so one that lacks a topic which
 	// another has shown is not believed at once.
 	const doubt = time.Second
+	if len(names) == 0 { // which would ask about all
+		return Topics{}, nil
+	}
 	vanished := func(name string) bool {
 		_, seen := c.seen.Load(name)
 		return seen && topics[name].Size() == 0
 	}
 	began := time.Now()
-	err = c.Ask(ctx, "look up topic "+strings.Join(names, ", "), func(ctx context.Context) (err error) {
+	err = c.Ask(ctx, "look up "+Named(names), func(ctx context.Context) (err error) {
 		topics, err = c.lookUp(ctx, names...)
 		if err == nil && c.roster.size() > 1 && slices.ContainsFunc(names, vanished) && time.Since(began) < doubt {
 			return kerr.UnknownTopicOrPartition
@@ -132,19 +148,41 @@ func (c Config) Deletes() bool { return strings.Contains(c["cleanup.policy"], "d
 
 // Config returns a topic's configuration, which is empty if the user may not see it.
 func (c *Client) Config(ctx context.Context, topic string) (Config, error) {
-	config := Config{}
-	err := c.Ask(ctx, "read the configuration of topic "+topic, func(ctx context.Context) error {
-		described, err := kadm.NewClient(c.Client).DescribeTopicConfigs(ctx, topic)
-		if errors.As(err, new(*kadm.AuthError)) {
-			return nil
-		} else if err != nil {
+	configs, err := c.Configs(ctx, topic)
+	return configs[topic], err
+}
+
+// Configs is [Client.Config] for many topics in one request.
+func (c *Client) Configs(ctx context.Context, names ...string) (map[string]Config, error) {
+	configs := map[string]Config{}
+	if len(names) == 0 {
+		return configs, nil
+	}
+	err := c.Ask(ctx, "read the configuration of "+Named(names), func(ctx context.Context) error {
+		request := kmsg.NewPtrDescribeConfigsRequest()
+		for _, name := range names {
+			request.Resources = append(request.Resources, kmsg.DescribeConfigsRequestResource{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: name})
+		}
+		response, err := request.RequestWith(ctx, c)
+		if err != nil {
 			return err
 		}
-		resource, err := described.On(topic, nil)
-		for _, setting := range resource.Configs {
-			config[setting.Key] = setting.MaybeValue()
+		for _, resource := range response.Resources {
+			if err := kerr.ErrorForCode(resource.ErrorCode); err != nil && !IsAny(err, kerr.TopicAuthorizationFailed, kerr.ClusterAuthorizationFailed) {
+				return err
+			}
+			config := Config{}
+			for _, setting := range resource.Configs {
+				if setting.Value != nil {
+					config[setting.Name] = *setting.Value
+				}
+			}
+			configs[resource.ResourceName] = config
 		}
-		return errors.Join(err, resource.Err)
+		if len(configs) < len(names) {
+			return kerr.UnknownTopicOrPartition
+		}
+		return nil
 	})
-	return config, err
+	return configs, err
 }
