@@ -79,6 +79,19 @@ func TestValues(t *testing.T) {
 		must(t, json.Unmarshal(record.Value, &rows[i]))
 	}
 	expect(t, "the key's columns", r.info.Schemas[0].Columns[:2], reel.Column{Name: "p", Type: reel.TypeInteger, Width: 32, NotNull: true, Key: 1}, reel.Column{Name: "id", Type: reel.TypeInteger, Width: 32, Key: 2})
+	s := r.info.Schemas[0]
+	if s.Namespace == "" || s.Table != table.Name || !s.Distinct {
+		t.Errorf("the schema of %s names %s.%s, and is distinct: %v", table.Name, s.Namespace, s.Table, s.Distinct)
+	}
+	for cql, want := range map[string]string{
+		"tinyint": "integer(8)", "float": "float(32)", "timestamp": "timestamptz(3)", "time": "time(9)", "vector<vector<int, 2>, 2>": "array(array(integer(32)))",
+	} {
+		for i, c := range cases {
+			if got := s.Columns[2+i].TypeName(); c.cql == cql && got != want {
+				t.Errorf("%s is %s, want %s", cql, got, want)
+			}
+		}
+	}
 	for i, c := range cases {
 		column := r.info.Schemas[0].Columns[2+i]
 		if got, unset := string(rows[0][column.Name]), string(rows[1][column.Name]); got != c.json || unset != "null" || column.Type != c.kind {

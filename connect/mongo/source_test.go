@@ -128,6 +128,19 @@ func TestKeyTimeAndDecimals(t *testing.T) {
 	}
 }
 
+func TestRecordsNameTheirCollection(t *testing.T) {
+	t.Parallel()
+	db := docsIn(t, `{"_id":1,"at":1}`)
+	for distinct, o := range map[bool]SourceOptions{true: by(), false: by("at")} {
+		r := open(t, db, o)
+		all, err := r.copy(1)
+		must(t, err)
+		if want := (reel.Schema{Namespace: db.Name(), Table: o.Collection, Distinct: distinct}).Shared(); all[0].Schema != want || r.info.Schemas[0] != want {
+			t.Errorf("got %+v, want %+v", all[0].Schema, want)
+		}
+	}
+}
+
 func TestLagHoldsBackAnObjectIDByItsTime(t *testing.T) {
 	t.Parallel()
 	aged := func(n int, age time.Duration) string {

@@ -37,12 +37,16 @@ func (d *sinkDialect) StandIn(ctx context.Context, conn *sql.Conn, t *sqlsink.Ta
 // describeTemporary describes a table of the sink's own making, which the catalog does not list.
 func describeTemporary(ctx context.Context, conn *sql.Conn, t *sqldb.Table) error {
 	var name, declared, nullable, key string
-	var unused sql.NullString
-	return sqldb.Each(ctx, conn, "SHOW COLUMNS FROM "+server.QuoteTable(t.TableName), nil, []any{&name, &declared, &nullable, &key, &unused, &unused}, func() {
+	var collation, unused sql.NullString
+	dest := []any{&name, &declared, &collation, &nullable, &key, &unused, &unused, &unused, &unused}
+	return sqldb.Each(ctx, conn, "SHOW FULL COLUMNS FROM "+server.QuoteTable(t.TableName), nil, dest, func() {
 		c := sqldb.Column{Declared: declared, Nullable: nullable == "YES"}
 		base, _, _ := strings.Cut(declared, "(")
 		c.Name = name
 		c.Base, _, _ = strings.Cut(base, " ")
+		if c.Base == "longtext" && collation.String == "utf8mb4_bin" { // the sink gives that only to MariaDB's JSON
+			c.Base, c.Declared, c.Verbatim = "json", "json", true
+		}
 		setCatalogType(&c)
 		t.Columns = append(t.Columns, c)
 		if key == "PRI" {

@@ -85,3 +85,9 @@ func TestJSONsOwnNullFillsAColumnThatCannotBeNull(t *testing.T) {
 		s.expect("SELECT doc FROM t", "null")
 	})
 }
+
+func TestATrialKnowsACreatedColumnForJSON(t *testing.T) {
+	everywhere(t, func(s *site) {
+		s.must(s.unbegun(sqlsink.Options{}).try(`{"doc":{"a":1}}`, `{"doc":"a string"}`))
+	})
+}
