@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"reflect"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -19,9 +18,11 @@ import (
 type decoder struct {
 	input  bytes.Buffer
 	tokens jsontext.Decoder
+	data   []byte
 	text   string         // the one copy of the input, of which strings and numbers are slices
 	row    map[string]any // the outermost object, reused by the next decode
 	names  []string       // its fields, in the input's order
+	values []any          // and their values
 	// stop ends a decode halfway, since a value can take fifty times the memory of its text.
 	stop context.Context
 	err  error
@@ -31,9 +32,9 @@ var allowRepeatedNames = []jsontext.Options{jsontext.AllowDuplicateNames(true)}
 
 // decode returns the value of data. Once ctx has ended, it may lack parts.
 func (d *decoder) decode(ctx context.Context, data []byte) (v any, _ error) {
-	d.input = *bytes.NewBuffer(data)
+	d.input, d.data = *bytes.NewBuffer(data), data
 	d.tokens.Reset(&d.input, allowRepeatedNames...)
-	d.text, d.names, d.stop, d.err = string(data), d.names[:0], ctx, nil
+	d.text, d.names, d.values, d.stop, d.err = string(data), d.names[:0], d.values[:0], ctx, nil
 	if clear(d.row); d.row == nil {
 		d.row = map[string]any{}
 	}
@@ -48,11 +49,13 @@ func (d *decoder) decode(ctx context.Context, data []byte) (v any, _ error) {
 	return v, nil
 }
 
+// forget leaves the decoder with a row that has no fields.
+func (d *decoder) forget() { d.names, d.values = d.names[:0], d.values[:0]; clear(d.row) }
+
 // isInput reports whether v is the very object that was last decoded. gojq
 // copies what it changes, so such an object is as it was read.
 func (d *decoder) isInput(v any) bool {
-	_, isObject := v.(map[string]any)
-	return isObject && reflect.ValueOf(v).UnsafePointer() == reflect.ValueOf(d.row).UnsafePointer()
+	return same(v, d.row)
 }
 
 // next returns the text of the next token. After an error it returns null.
@@ -96,11 +99,17 @@ func unquote(token string) string {
 func (d *decoder) going() bool { return d.err == nil && d.stop.Err() == nil }
 
 func (d *decoder) object(object map[string]any, outermost bool) map[string]any {
+	repeated := false
 	for token := d.next(); token != "}" && d.going(); token = d.next() {
-		name := unquote(token)
-		if object[name] = d.value(d.next()); outermost && len(object) > len(d.names) {
-			d.names = append(d.names, name)
+		name, value := unquote(token), d.value(d.next())
+		if object[name] = value; outermost && len(object) > len(d.names) {
+			d.names, d.values = append(d.names, name), append(d.values, value)
+		} else {
+			repeated = outermost
 		}
+	}
+	for i := 0; repeated && i < len(d.names); i++ {
+		d.values[i] = object[d.names[i]]
 	}
 	return object
 }

@@ -42,6 +42,22 @@ func (e *encoder) encode(v any, order []string, room int) error {
 	return e.value(v, 0)
 }
 
+// written returns the fields of the object that was last encoded, in their order.
+func (e *encoder) written(object map[string]any) []field { return e.fields[:len(object)] }
+
+// since returns what has been appended to a buffer of that length. It stays as it is
+// until the buffer is emptied.
+func (e *encoder) since(length int) []byte { return e.buf[length:len(e.buf):len(e.buf)] }
+
+// keep copies data to the buffer; nil stays nil and empty stays empty.
+func (e *encoder) keep(data []byte) []byte {
+	if len(data) == 0 {
+		return data[:0:0]
+	}
+	e.buf = append(e.buf, data...)
+	return e.since(len(e.buf) - len(data))
+}
+
 func (e *encoder) value(v any, depth int) error {
 	if len(e.buf) > e.end {
 		return errTooMuchOutput

@@ -37,13 +37,11 @@ var guardedBuiltins = slices.Concat(
 // withGuardedOperators sends products and assignments through their guards.
 func withGuardedOperators(query *gojq.Query) *gojq.Query {
 	each(reflect.ValueOf(query), func(q *gojq.Query) {
-		switch q.Op {
-		case gojq.OpMul:
+		switch {
+		case q.Op == gojq.OpMul:
 			*q = gojq.Query{FuncDefs: q.FuncDefs, Term: call("_multiply", q.Left, q.Right).Term}
-		case gojq.OpAssign, gojq.OpModify, gojq.OpUpdateAdd, gojq.OpUpdateSub, gojq.OpUpdateMul, gojq.OpUpdateDiv, gojq.OpUpdateMod, gojq.OpUpdateAlt:
-			if mayIndexArrays(q.Left) {
-				q.Left = call("getpath", &gojq.Query{Left: call("path", q.Left), Op: gojq.OpPipe, Right: call("_guard_path")})
-			}
+		case isAssignment(q.Op) && mayIndexArrays(q.Left):
+			q.Left = call("getpath", &gojq.Query{Left: call("path", q.Left), Op: gojq.OpPipe, Right: call("_guard_path")})
 		}
 	})
 	return query

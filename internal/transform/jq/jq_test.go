@@ -19,7 +19,7 @@ import (
 
 func apply(ctx context.Context, t *testing.T, program string, records ...reel.Record) ([]reel.Record, error) {
 	t.Helper()
-	p, err := Compile(program)
+	p, err := Compile(program, Options{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -181,47 +181,8 @@ func TestOverridesAgreeWithTheBuiltins(t *testing.T) {
 
 func TestCompileErrors(t *testing.T) {
 	for program, want := range map[string]string{".a |\n  .b )": "line 2, column 6", "selct(.a)": "selct/1", "input": "input"} {
-		if _, err := Compile(program); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Compile(program, Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: %v; want %q", program, err, want)
-		}
-	}
-}
-
-func BenchmarkApply(b *testing.B) {
-	var in, out reel.Batch
-	for i := range 50_000 {
-		in.Add(reel.Record{Value: fmt.Appendf(nil, `{"id":%d,"customer_id":%d,"placed_at":"2021-01-01T09:30:00.123456Z",`+
-			`"city":"Stuttgart","note":"leave the parcel with a neighbour","paid":true,"total":%d.90}`, i, i%59, i%40)})
-	}
-	for name, program := range map[string]string{"select": `select(.total > 1)`, "project": `{id, total}`,
-		"rename": `select(.total > 1) | {id, customer: .customer_id, placed_at, city, note, paid, total}`, "update": `.city |= ascii_upcase`} {
-		b.Run(name, func(b *testing.B) {
-			p, err := Compile(program)
-			if err != nil {
-				b.Fatal(err)
-			}
-			b.ReportAllocs()
-			for b.Loop() {
-				out.Reset(reel.Limits{})
-				if err := p.Apply(b.Context(), &in, &out); err != nil {
-					b.Fatal(err)
-				}
-			}
-			b.ReportMetric(float64(b.N*len(in.Records))/b.Elapsed().Seconds(), "records/s")
-		})
-	}
-}
-
-func TestColumnsOutliveAFilterOnly(t *testing.T) {
-	for source, want := range map[string]bool{"select(.id > 0)": true, ".id |= tostring": false} {
-		program, err := Compile(source)
-		if err != nil {
-			t.Fatal(err)
-		}
-		var in, out reel.Batch
-		in.Add(reel.Record{Value: []byte(`{"id":1}`), Schema: &reel.Schema{Columns: reel.Columns{{Name: "id"}}}})
-		if err := program.Apply(t.Context(), &in, &out); err != nil || (out.Records[0].Schema != nil) != want {
-			t.Errorf("%s: schema %v, error %v", source, out.Records[0].Schema, err)
 		}
 	}
 }

@@ -39,6 +39,10 @@ func call(name string, args ...*gojq.Query) *gojq.Query {
 	return &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeFunc, Func: &gojq.Func{Name: name, Args: args}}}
 }
 
+func pipe(left, right *gojq.Query) *gojq.Query {
+	return &gojq.Query{Left: left, Op: gojq.OpPipe, Right: &gojq.Query{Term: &gojq.Term{Type: gojq.TermTypeQuery, Query: right}}}
+}
+
 // each visits the nodes of one type in a part of a syntax tree, inner ones first.
 func each[Node any](v reflect.Value, visit func(*Node)) {
 	switch v.Kind() {

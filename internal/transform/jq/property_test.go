@@ -49,7 +49,7 @@ func TestEachRecordGivesWhatItWouldAlone(t *testing.T) {
 		`. as [$a] ?// {$b} ?// $c | [$a, $b, $c]`,
 	} {
 		t.Run(source, func(t *testing.T) {
-			program, err := Compile(source)
+			program, err := Compile(source, Options{})
 			query, _ := gojq.Parse(source)
 			if err != nil {
 				t.Fatal(err)

@@ -5,15 +5,13 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/itchyny/gojq"
-
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/limit"
 )
 
 // A step gathers the results of one Apply. It belongs to the worker whose turn it is.
 type step struct {
-	code    *gojq.Code
+	program *Program
 	out     *reel.Batch
 	rejects reel.Rejects
 	room    int // for further output
@@ -36,11 +34,11 @@ func (s *step) add(w *worker) error {
 // of these counts as a full record, or a program that runs away with every record
 // would take hours over one step.
 func (s *step) oneByOne(ctx context.Context, records []reel.Record, from int) error {
-	var w worker // whose buffers may grow large, and so are not kept
+	w := worker{program: s.program} // whose buffers may grow large, and so are not kept
 	for i := from; i < len(records); i++ {
-		err := w.run(ctx, s.code, records[:i+1], i, recordLimit)
+		err := w.run(ctx, records[:i+1], i, recordLimit)
 		if errors.Is(err, errTooMuchMemory) {
-			err = w.runAlone(ctx, s.code, records[:i+1], i)
+			err = w.runAlone(ctx, records[:i+1], i)
 		}
 		switch {
 		case ctx.Err() != nil:

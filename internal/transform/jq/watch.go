@@ -57,7 +57,7 @@ func watch(ctx context.Context, room int, records []reel.Record, working *atomic
 			// Both clocks must agree: a process that is starved or suspended has not had its
 			// time, and one that uses many processors has not spent it all on this record.
 			if i := int(working.Load()); i != slow.record {
-				slow = tooSlow{i, recordTime + time.Duration(len(records[i].Value)>>20)*time.Second}
+				slow = tooSlow{i, recordTime + time.Duration((len(records[i].Value)+len(records[i].Before))>>20)*time.Second}
 				began, usedBefore = time.Now(), cpuTime()
 			} else if time.Since(began) > slow.allowed && cpuTime()-usedBefore > slow.allowed {
 				cancel(reel.Permanent(slow))

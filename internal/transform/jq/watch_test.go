@@ -26,7 +26,7 @@ func TestMemoryOfOthersMakesNoReject(t *testing.T) {
 		t.Fatal(err)
 	}
 	runtime.GC()
-	s := step{code: code, out: new(reel.Batch), room: limit.StepGrowth}
+	s := step{program: &Program{code: code}, out: new(reel.Batch), room: limit.StepGrowth}
 	if err := s.oneByOne(t.Context(), []reel.Record{{Value: []byte("1")}}, 0); err != nil || len(s.out.Records) != 1 {
 		t.Errorf("%d outputs, rejects %v, %v", len(s.out.Records), s.rejects, err)
 	}
@@ -62,7 +62,7 @@ func TestRunawayOfAnotherProgramMakesNoReject(t *testing.T) {
 		}
 	}()
 	runtime.GC()
-	s := step{code: code, out: new(reel.Batch), room: limit.StepGrowth}
+	s := step{program: &Program{code: code}, out: new(reel.Batch), room: limit.StepGrowth}
 	if err := s.oneByOne(t.Context(), []reel.Record{{Value: []byte("1")}}, 0); err != nil || len(s.out.Records) != 1 {
 		t.Errorf("%d outputs, rejects %v, %v", len(s.out.Records), s.rejects, err)
 	}
