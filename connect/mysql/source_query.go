@@ -14,11 +14,13 @@ import (
 	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlerr"
 	"github.com/reel/reel/internal/sql/sqlsource"
+	"github.com/reel/reel/internal/sql/sqlvars"
 )
 
 var (
 	syntax = sqlsource.Syntax{
 		Comment: `(?:--(?:[ \t\r]|$)|#)[^\n]*|--\n|/\*.*?\*/`, Literal: `'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|` + "`(?:[^`]|``)*`", Parameter: `\?`,
+		Vars: sqlvars.MySQL,
 	}
 	sorting = regexp.MustCompile(`Using filesort|-> Sort`)
 

@@ -10,6 +10,9 @@ type SourceOptions struct {
 	Query string
 	// Setup has statements that run before each read, on its connection.
 	Setup []string
+	// Vars has the values of each :name in Query and Setup, which stay data. Each is
+	// what encoding/json makes of it, and a slice in IN (:name) is its elements.
+	Vars map[string]any
 	// Cursor names the columns that order the rows. The primary key is added to
 	// break ties, and is the whole cursor by default.
 	Cursor []string

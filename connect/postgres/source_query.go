@@ -12,11 +12,13 @@ import (
 
 	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlsource"
+	"github.com/reel/reel/internal/sql/sqlvars"
 )
 
 var (
 	syntax = sqlsource.Syntax{
 		Comment: `--[^\n\r]*`, Literal: `[eE]'(?:[^'\\]|\\.|'')*'|'[^']*'|"(?:[^"]|"")*"`, Parameter: `\$\d+`, Nesting: true,
+		Vars: sqlvars.Postgres,
 	}
 	sorting = regexp.MustCompile(`^\s*(->\s+)?Sort  `)
 )

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/sql/sqlvars"
 )
 
 // A kind is a type that a cursor column can have.
@@ -37,7 +38,7 @@ var kinds = map[reel.ColumnType]kind{
 	reel.TypeDate:        {whole(dateForm), "write a date like 2021-01-01", printed("DATE '%s'"), "%s"},
 	reel.TypeTimestamp:   {whole(dateForm + clockForm), timeHint, printed("TIMESTAMP_NTZ '%s'"), "%s"},
 	reel.TypeTimestampTZ: {whole(dateForm + clockForm + "Z"), timeHint, printed("TIMESTAMP_LTZ '%s'"), "%s"},
-	reel.TypeText:        {whole(`(?s).*`), "", textLiteral, "repeat(%s, 1)"},
+	reel.TypeText:        {whole(`(?s).*`), "", sqlvars.SparkText, "repeat(%s, 1)"},
 	reel.TypeBytes:       {whole(`([A-Za-z\d+/]{4})*([A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?`), "write base64", bytesLiteral, "%s"},
 }
 
@@ -45,17 +46,6 @@ func whole(pattern string) *regexp.Regexp { return regexp.MustCompile(`^(?:` + p
 
 func printed(format string) func(string) string {
 	return func(text string) string { return fmt.Sprintf(format, text) }
-}
-
-var plainText = whole(`[\w .,:/@+-]*`)
-
-// textLiteral uses no escapes, as a session's settings change their meaning, and
-// leaves no ${name} for Spark to replace.
-func textLiteral(text string) string {
-	if plainText.MatchString(text) {
-		return "'" + text + "'"
-	}
-	return fmt.Sprintf("CAST(X'%x' AS STRING)", text)
 }
 
 func bytesLiteral(text string) string {

@@ -14,11 +14,13 @@ import (
 	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlerr"
 	"github.com/reel/reel/internal/sql/sqlsource"
+	"github.com/reel/reel/internal/sql/sqlvars"
 )
 
 var (
 	syntax = sqlsource.Syntax{
 		Comment: `--[^\n]*|/\*.*?(?:\*/|$)`, Literal: `'[^']*'|"(?:[^"]|"")*"|\[[^\]]*\]|` + "`(?:[^`]|``)*`", Parameter: `\?\d*|[:@$]\w+`,
+		Vars: sqlvars.SQLite,
 	}
 	sorting = regexp.MustCompile(`USE TEMP B-TREE FOR ORDER BY`)
 

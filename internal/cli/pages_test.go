@@ -22,7 +22,7 @@ func readText(t *testing.T, path string) string {
 // TestPageSessions follows pages of the manual from top to bottom, as a reader would.
 func TestPageSessions(t *testing.T) {
 	dir := t.TempDir()
-	for _, page := range []string{"start/tutorial.md", "guides/time-series.md"} {
+	for _, page := range []string{"start/tutorial.md", "guides/time-series.md", "guides/transform.md"} {
 		name := strings.TrimSuffix(filepath.Base(page), ".md") + ".txtar"
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(pageScript(t, page)), 0o600); err != nil {
 			t.Fatal(err)

@@ -9,6 +9,7 @@ import (
 	"github.com/reel/reel/internal/pipefile/connector"
 	"github.com/reel/reel/internal/spark/engine"
 	"github.com/reel/reel/internal/spark/sparkconn"
+	"github.com/reel/reel/internal/sql/sqlvars"
 )
 
 type engineSettings struct {
@@ -32,14 +33,18 @@ func (f *File) setEngine(top config.Section, s fileSettings, source connector.So
 	if err != nil {
 		return top.Errorf("engine", "%w", err)
 	}
-	c.Setup, c.Conf = s.Engine.Setup, map[string]string{"spark.sql.ansi.enabled": "true"}
+	query, setup, err := sqlvars.Spark.BindAll("sql", s.Engine.SQL, s.Engine.Setup, f.Vars)
+	if err != nil {
+		return top.Group("engine").Blame(err)
+	}
+	c.Setup, c.Conf = setup, map[string]string{"spark.sql.ansi.enabled": "true"}
 	session, err := sparkconn.Open(c)
 	if err != nil {
 		return top.Errorf("engine", "%w", err)
 	}
 	f.Own(session)
 	f.Engine = &engine.Engine{Spark: session, Locate: f.Locate,
-		SQL: cmp.Or(s.Engine.SQL, "SELECT * FROM "+engine.View), Tasks: cmp.Or(s.Engine.Tasks, engine.DefaultTasks)}
+		SQL: cmp.Or(query, "SELECT * FROM "+engine.View), Tasks: cmp.Or(s.Engine.Tasks, engine.DefaultTasks)}
 
 	p := &f.Pipeline
 	p.Transform, p.Limits.RangesOnly = f.Engine, true

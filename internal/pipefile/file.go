@@ -38,8 +38,9 @@ type ledgerSettings struct {
 
 type fileSettings struct {
 	ledgerSettings
+	Vars        vars              `yaml:"vars" doc:"Named values, which are $name in jq and :name in a query, and never code."`
 	Source      config.Section    `yaml:"source" required:"it a url to read from" doc:"Where records come from: a url, and the settings for that kind of URL."`
-	Transform   transformSettings `yaml:"transform" code:"true" doc:"A jq program over each value, or a command that each step passes through."`
+	Transform   transformSettings `yaml:"transform" code:"jq" doc:"A jq program over each value. Or else one of record and command."`
 	Engine      engineSettings    `yaml:"engine" doc:"Has Spark read, transform and write each step, in place of transform. Steps are then larger."`
 	Sink        config.Section    `yaml:"sink" doc:"Where records go, in the same form as source. Leave it out for reel feed."`
 	Step        stepSettings      `yaml:"step" revision:"-" doc:"How large and how frequent steps are."`
@@ -80,12 +81,12 @@ func Load(path string, stdout reel.Sink) (*File, error) {
 		if err := top.Decode(&s); err != nil {
 			return err
 		}
-		f.Stdout, f.KfkOffset = stdout, s.KfkOffset
+		f.Stdout, f.KfkOffset, f.Vars = stdout, s.KfkOffset, s.Vars
 		if err := f.setLedger(top, s.ledgerSettings); err != nil {
 			return err
 		}
-		if f.Pipeline.Transform, err = s.Transform.open(&f.Env); err != nil {
-			return top.Errorf("transform", "%w", err)
+		if f.Pipeline.Transform, err = s.Transform.open(&f.Env, top); err != nil {
+			return err
 		}
 		f.Pipeline.KeepRejects, f.Pipeline.Keep = s.KeepRejects, s.Keep
 		f.Pipeline.Limits = reel.Limits{Records: s.Step.Records, Bytes: int(s.Step.Bytes), Interval: s.Step.Interval, Rate: s.Step.Rate}

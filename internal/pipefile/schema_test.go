@@ -96,7 +96,7 @@ func TestSchemaAgreesWithLoading(t *testing.T) {
 		{sql + "step: {records: 50k}", "at '/step/records'"},
 		{sql + "step: {bytes: '1,5MB'}", "at '/step/bytes'"},
 		{sql + "step: {rate: 0}", "at '/step/rate'"},
-		{sql + "transform: {id, total}", "missing property 'command'"},
+		{sql + "transform: {id, total}", "additional properties"},
 		{sql + "engine: {tasks: 4}", "missing property 'url'"},
 		{sql + "sink:", "at '/sink': got null"},
 		{sql + "sink: {url: 'mysql://h/db'}", "missing property 'table'"},
@@ -125,7 +125,7 @@ func TestEverySettingIsDescribed(t *testing.T) {
 			if field.Tag.Get("doc") == "" {
 				t.Errorf("%s.%s needs a doc tag, for editors and the reference page", settings.Name(), field.Name)
 			}
-			if field.Tag.Get("code") != "" && !reflect.PointerTo(settings).Implements(reflect.TypeFor[config.Coded]()) {
+			if field.Tag.Get("code") == "true" && !reflect.PointerTo(settings).Implements(reflect.TypeFor[config.Coded]()) {
 				t.Errorf("%s.%s holds code, so the struct needs a method Language", settings.Name(), field.Name)
 			}
 			if field.Type.Kind() == reflect.Struct {

@@ -12,6 +12,7 @@ import (
 	"github.com/reel/reel/internal/format/address"
 	"github.com/reel/reel/internal/pipefile/connector"
 	"github.com/reel/reel/internal/pipefile/quoting"
+	"github.com/reel/reel/internal/sql/sqlvars"
 )
 
 // Connector is this package's entry in the list of connectors.
@@ -37,8 +38,12 @@ func (s *source) Open(env *connector.Env) (reel.Source, error) {
 	if err != nil {
 		return nil, err
 	}
+	query, _, err := sqlvars.CQL.BindAll("query", s.Query, nil, env.Vars)
+	if err != nil {
+		return nil, err
+	}
 	source, err := cassandra.NewSource(cassandra.Connection{URL: s.URL, TLS: encryption, Unencrypted: s.TLS.Off},
-		cassandra.SourceOptions{Table: s.Table, Query: s.Query, Consistency: s.Consistency, CursorOptions: cassandra.CursorOptions(s.Options)})
+		cassandra.SourceOptions{Table: s.Table, Query: query, Consistency: s.Consistency, CursorOptions: cassandra.CursorOptions(s.Options)})
 	if err != nil {
 		return nil, err
 	}

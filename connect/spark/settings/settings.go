@@ -15,6 +15,7 @@ import (
 	"github.com/reel/reel/internal/spark/sparkconn"
 	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlsettings"
+	"github.com/reel/reel/internal/sql/sqlvars"
 )
 
 // Connector is this package's entry in the list of connectors.
@@ -53,14 +54,18 @@ func (s *source) Open(env *connector.Env) (reel.Source, error) {
 	if err != nil {
 		return nil, err
 	}
+	query, setup, err := sqlvars.Spark.BindAll("query", s.Query, s.Setup, env.Vars)
+	if err != nil {
+		return nil, err
+	}
 	source, err := spark.NewSource(spark.Connection{URL: c.URL, Token: c.Token, TLS: c.TLS, Unencrypted: c.Unencrypted},
-		spark.SourceOptions{Query: s.Query, Setup: s.Setup, Repeat: s.Repeat, CursorOptions: spark.CursorOptions(s.Options)})
+		spark.SourceOptions{Query: query, Setup: setup, Repeat: s.Repeat, CursorOptions: spark.CursorOptions(s.Options)})
 	if err != nil {
 		return nil, err
 	}
 	env.Own(source)
-	if query, ok := source.(handoff.Query); ok {
-		env.Locate = query.Locate
+	if located, ok := source.(handoff.Query); ok {
+		env.Locate = located.Locate
 	}
 	return source, nil
 }

@@ -42,11 +42,12 @@ func settingsOf(v any) []reflect.StructField {
 //	doc:"sentence"    what an editor and the reference page say about it
 //	default:"words"   what holds if it is left out; this describes, and sets nothing
 //	code:"true"       it holds a program or a query, and the struct is [Coded]
+//	code:"jq"         it holds a jq program
 //	revision:"-"      it does not shape the output, so [Section.Digest] leaves it out
 //
 // A field is a string, a bool, a positive int, float64 or [time.Duration], a
 // *time.Duration (which may be zero), a *time.Location, a []string (for which one
-// string will do), a [Section], a [Mapping], an [encoding.TextUnmarshaler], or a struct of
+// string will do), a [Section], a [Mapping], [Data], an [encoding.TextUnmarshaler], or a struct of
 // such fields. A struct that also takes text is a switch: true, false, or its
 // fields, which imply true. A setting with no value counts as left out.
 func (s Section) Decode(into any) error {
@@ -67,8 +68,11 @@ func (s Section) Pick(into any) error {
 			s.doc.undigested[s.qualify(key)] = true
 		}
 		in := plainText
-		if setting.Tag.Get("code") != "" {
+		switch setting.Tag.Get("code") {
+		case "true":
 			in = into.(Coded).Language
+		case "jq":
+			in = func([]string) *quoting.Language { return quoting.JQ }
 		}
 		if e, found := s.find(key); found && e.value.Type() != ast.NullType {
 			if err := s.decode(e, field, setting.Tag, in); errors.As(err, new(*Error)) {
@@ -103,6 +107,8 @@ func (s Section) decode(e entry, field reflect.Value, tag reflect.StructTag, in 
 	target := field.Addr().Interface()
 	if mapping, ok := target.(Mapping); ok {
 		return s.decodeMapping(e, mapping)
+	} else if data, ok := target.(Data); ok {
+		return s.decodeData(e, data)
 	}
 	unmarshaler, takesText := target.(encoding.TextUnmarshaler)
 	if field.Kind() == reflect.Struct && (!takesText || e.value.Type() == ast.MappingType && len(Names(target)) > 0) {

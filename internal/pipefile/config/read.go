@@ -55,7 +55,7 @@ type document struct {
 	anchors map[string]ast.Node
 	// undigested has the full names of the settings decoded so far that are tagged revision:"-".
 	undigested map[string]bool
-	// mappings has the names and values of each [Mapping] decoded so far.
+	// mappings has the names and values of each [Mapping] and [Data] decoded so far.
 	mappings map[string][]string
 	text     int // bytes of values decoded so far
 }

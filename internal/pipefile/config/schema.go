@@ -62,7 +62,7 @@ func valueSchema(target any, tag reflect.StructTag) Schema {
 		return Schema{"anyOf": []Schema{valueSchema(new(time.Duration), ""), {"const": 0}}}
 	case Mapping:
 		return Schema{"type": "object", "additionalProperties": text}
-	case *Section:
+	case *Section, Data:
 		return Schema{"type": "object"}
 	case encoding.TextUnmarshaler:
 		if d, ok := target.(describer); ok {

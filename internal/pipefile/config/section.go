@@ -98,6 +98,22 @@ func (s Section) Errorf(key, format string, args ...any) error {
 	return &Error{Path: s.doc.path, Line: line, Err: err}
 }
 
+// Group returns the settings under a key, of which there are none if it holds anything else.
+func (s Section) Group(key string) Section {
+	e, _ := s.find(key)
+	group, err := s.doc.section(s.qualify(key), e.line, e.value)
+	if err != nil {
+		group.entries = nil // to decode it says what is wrong
+	}
+	return group
+}
+
+// IsGroup reports whether a key holds settings, though it be none.
+func (s Section) IsGroup(key string) bool {
+	e, found := s.find(key)
+	return found && e.value.Type() == ast.MappingType
+}
+
 // Keys returns the names of the section's settings, in the file's order.
 func (s Section) Keys() []string {
 	keys := make([]string, len(s.entries))

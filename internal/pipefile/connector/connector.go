@@ -66,6 +66,8 @@ type Env struct {
 	Path func(string) string
 	// Stdout is the sink that prints.
 	Stdout reel.Sink
+	// Vars are the file's named values, for the queries that take them as :name.
+	Vars map[string]any
 	// KfkOffset is set if the pipeline stands in for a job that keeps its offsets in that table.
 	KfkOffset bool
 

@@ -51,6 +51,33 @@ func (s *span) next(text string) (which, from, until int, found bool) {
 	return slices.IndexFunc(match[2:], func(at int) bool { return at >= 0 }) / 2, match[0], match[1], true
 }
 
+// Code returns text with a quote in the place of each byte of its literals and quoted
+// names, and a space in the place of each byte of its comments.
+func Code(l *Language, text string) string {
+	code, p := []byte(text), Start(l)
+	for at := 0; at < len(text); {
+		before := p.open
+		n := p.pass(text[at:])
+		if len(before) > 1 {
+			hide(code[at:at+n], before[1])
+		} else if len(p.open) > 1 {
+			hide(code[at+n-len(p.open[1].opening):at+n], p.open[1])
+		}
+		at += n
+	}
+	return string(code)
+}
+
+func hide(text []byte, within openSpan) {
+	filler := byte('\'')
+	if within.close == endOfLine || within.close == `\*/` {
+		filler = ' '
+	}
+	for i := range text {
+		text[i] = filler
+	}
+}
+
 // A Program is being put together from its text and the values of its variables.
 type Program struct {
 	text strings.Builder
@@ -81,24 +108,28 @@ func (p *Program) top() openSpan { return p.open[len(p.open)-1] }
 // Add appends text as it was written.
 func (p *Program) Add(text string) {
 	p.text.WriteString(text)
-	for p.escaping = false; ; {
-		top := p.top()
-		which, from, until, found := top.next(text)
-		if !found {
-			return
-		}
-		switch mark := text[from:until]; {
-		case which < len(top.inner):
-			p.open = append(p.open, openSpan{top.inner[which], mark})
-		case which == len(top.inner):
-			p.escaping = mark == `\`
-		case top.tagged && mark != top.opening:
-			until = from + 1
-		default:
-			p.open = p.open[:len(p.open)-1]
-		}
-		text = text[until:]
+	for p.escaping = false; text != ""; {
+		text = text[p.pass(text):]
 	}
+}
+
+// pass follows text to the end of its first mark, and returns how far that is.
+func (p *Program) pass(text string) int {
+	top := p.top()
+	which, from, until, found := top.next(text)
+	switch mark := text[from:until]; {
+	case !found:
+		return len(text)
+	case which < len(top.inner):
+		p.open = append(p.open, openSpan{top.inner[which], mark})
+	case which == len(top.inner):
+		p.escaping = mark == `\`
+	case top.tagged && mark != top.opening:
+		return from + 1
+	default:
+		p.open = p.open[:len(p.open)-1]
+	}
+	return until
 }
 
 // Insert appends a variable's value. Its errors name the variable, and never the value.

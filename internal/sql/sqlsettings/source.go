@@ -35,7 +35,9 @@ func (s *source) Open(env *connector.Env) (reel.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	source, err := s.database.NewSource(db, s.options())
+	options := s.options()
+	options.Vars = env.Vars
+	source, err := s.database.NewSource(db, options)
 	if query, ok := source.(handoff.Query); ok {
 		env.Locate = s.database.locator(s.database.Locate(env, s.URL), query)
 	}

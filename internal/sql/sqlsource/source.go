@@ -22,7 +22,9 @@ import (
 // Options are what each database's public SourceOptions convert to. Those describe the fields.
 type Options struct {
 	Table, Query      string
-	Setup, Cursor     []string
+	Setup             []string
+	Vars              map[string]any
+	Cursor            []string
 	Descending        bool
 	Start, After      []string
 	Repeat            bool
@@ -80,13 +82,17 @@ func New(d *Dialect, db *sql.DB, o Options) (reel.Source, error) {
 		return nil, err
 	}
 	o.Cursor, o.Key = slices.Clone(o.Cursor), slices.Clone(o.Key)
-	o.Start, o.After, o.Setup = slices.Clone(o.Start), slices.Clone(o.After), slices.Clone(o.Setup)
+	o.Start, o.After = slices.Clone(o.Start), slices.Clone(o.After)
+	var err error
+	if o.Query, o.Setup, err = d.Syntax.Vars.BindAll("query", o.Query, o.Setup, o.Vars); err != nil {
+		return nil, reel.Permanent(err)
+	}
+	o.Vars = nil
 	s := &source{dialect: d, db: db, options: o}
 	if err := checkSetup(d.Syntax, o.Setup); err != nil {
 		return nil, reel.Permanent(err)
 	}
 	if o.Query != "" {
-		var err error
 		if s.query, err = parseQuery(d.Syntax, o.Query, !o.Repeat); err != nil {
 			return nil, reel.Permanent(blame.Setting("query", "%w", err))
 		}

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+
+	"github.com/reel/reel/internal/sql/sqlvars"
 )
 
-// A Syntax tells a server's code from its text. Each field is a regular expression.
+// A Syntax tells a server's code from its text. Each string is a regular expression.
 type Syntax struct {
 	// Comment and Literal match a whole comment, and a whole string or quoted name.
 	Comment, Literal string
@@ -15,6 +17,8 @@ type Syntax struct {
 	Parameter string
 	// Nesting is true if comments nest and $tag$ quotes text, which no pattern can match.
 	Nesting bool
+	// Vars writes the values of variables.
+	Vars *sqlvars.Dialect
 }
 
 // A token is a word, a literal, a sign, or a pair of parentheses with what they hold.
@@ -48,7 +52,7 @@ func (s Syntax) tokens(sql string) ([]token, error) {
 			n = strings.Index(rest[len(tag):], tag) + 2*len(tag)
 		} else if n = len(literal.FindString(rest)); n == 0 {
 			if found := parameter.FindString(rest); found != "" {
-				return nil, fmt.Errorf("it has the parameter %s: write the value in its place; reel adds the condition on the cursor itself", found)
+				return nil, fmt.Errorf("it has the parameter %s: write the value in its place, or :name for one of vars; reel adds the condition on the cursor itself", found)
 			} else if strings.HasPrefix(rest, "/*") || strings.ContainsAny(rest[:1], `'"`) {
 				return nil, fmt.Errorf("a quote or comment on its line %d is never closed", 1+strings.Count(sql[:start], "\n"))
 			}
