@@ -9,9 +9,11 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/kafka/kafkaconn"
 	"github.com/reel/reel/internal/test/testenv"
 )
 
@@ -39,6 +41,26 @@ func TestRecordsComeBackExact(t *testing.T) {
 	})
 }
 
+func TestHeadersOfAPipelineAreNeitherShownNorCompared(t *testing.T) {
+	onBothBrokers(t, func(r *rig) {
+		r.create(r.name, 1, kafkaconn.KeepAnyTime())
+		table, own := kgo.RecordHeader{Key: "reel-table", Value: []byte("t")}, kgo.RecordHeader{Key: "own", Value: []byte("x")}
+		r.must(r.client.ProduceSync(r.Context(),
+			&kgo.Record{Topic: r.name, Timestamp: second(1), Key: []byte("reel-truncate/A/1"), Value: []byte{},
+				Headers: []kgo.RecordHeader{table, {Key: "reel-op", Value: []byte("truncate")}}},
+			&kgo.Record{Topic: r.name, Timestamp: second(2), Value: []byte("a"), Headers: []kgo.RecordHeader{own, table}}).FirstErr())
+		w := r.backfill(BackfillOptions{})
+		r.offer(w, []reel.Record{{Time: second(2), Value: []byte("a"), Headers: []reel.Header{reel.Header(own)}}, {Time: second(3), Value: []byte("b")}})
+		r.equal(r.finish(w), "written 1, skipped 1, parked 0")
+		var read []string
+		for record, err := range r.Read(r.Context(), Query{Logger: quiet}) {
+			r.must(err)
+			read = append(read, fmt.Sprintf("%s%s%s%s", record.Op, record.Key, record.Value, record.Headers))
+		}
+		r.equal(read, "[truncate[] a[{own x}] b[]]")
+	})
+}
+
 func TestBadRecordIsRefusedAndTheRestKept(t *testing.T) {
 	onBothBrokers(t, func(r *rig) {
 		r.create(r.name, 1, map[string]string{"retention.ms": "-1", "message.timestamp.after.max.ms": "3600000", "max.message.bytes": "2000"})
@@ -52,6 +74,7 @@ func TestBadRecordIsRefusedAndTheRestKept(t *testing.T) {
 			"more than 1h0m0s ahead":         {Time: time.Now().Add(2 * time.Hour)},
 			"--add-config max.message.bytes": {Time: second(9), Value: make([]byte, 1801)},
 			"header reel-nanos":              {Time: second(9), Headers: []reel.Header{{Key: nanosHeader}}},
+			"header reel-op":                 {Time: second(9), Headers: []reel.Header{{Key: "reel-op", Value: []byte("delete")}}},
 			"goes back 1s":                   {Time: second(7)},
 			"older than the first record":    {Time: second(4)},
 		} {
