@@ -17,7 +17,7 @@ import (
 	"github.com/reel/reel/internal/sql/typemap"
 )
 
-// NewSink returns a sink that writes each step into a table exactly once. It is
+// NewSink returns a sink that writes each step into its tables exactly once. It is
 // also a [reel.Describer], a [reel.Resolver] and a [reel.Undoer]. It does not
 // connect. db may be any pool of go-sql-driver/mysql's; the sink never closes
 // it, and puts back each setting that it changes.
@@ -26,11 +26,13 @@ func NewSink(db *sql.DB, o SinkOptions) (reel.Sink, error) {
 }
 
 type sinkDialect struct {
-	localInfile, requiresKey bool
+	localInfile, requiresKey, foldsNames bool
+	// bulkBroke is true from an [sqlsink.ErrBulkBroke] until a load succeeds without LOAD DATA.
+	bulkBroke bool
 	// exactCollation tells apart all strings that differ, even in trailing spaces.
 	exactCollation string
 	statements     sqlsink.Statements
-	stream         sqlsink.Stream
+	sender         sqlsink.Sender
 	statement      []byte
 }
 
@@ -55,9 +57,9 @@ func (*sinkDialect) InsertIfAbsent(insert string) string {
 func (d *sinkDialect) Locate(ctx context.Context, conn *sql.Conn) (database, schema string, err error) {
 	const driverLimit, framing = 64 << 20, 64
 	var packet int
-	err = conn.QueryRowContext(ctx, `SELECT COALESCE(DATABASE(), ''), @@local_infile, @@max_allowed_packet,
+	err = conn.QueryRowContext(ctx, `SELECT COALESCE(DATABASE(), ''), @@local_infile, @@max_allowed_packet, @@lower_case_table_names > 0,
 		CASE WHEN VERSION() LIKE '%MariaDB%' THEN 'utf8mb4_nopad_bin' WHEN VERSION() LIKE '5.%' THEN 'utf8mb4_bin' ELSE 'utf8mb4_0900_bin' END`).
-		Scan(&database, &d.localInfile, &packet, &d.exactCollation)
+		Scan(&database, &d.localInfile, &packet, &d.foldsNames, &d.exactCollation)
 	d.statements.Limit = min(packet, driverLimit) - framing
 	if err == nil {
 		d.requiresKey, err = requiresKey(ctx, conn, d.exactCollation == "utf8mb4_nopad_bin")

@@ -5,52 +5,49 @@ import (
 	"context"
 	"crypto/rand"
 	"database/sql"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/sql/sqldb"
 	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
-// Load uses LOAD DATA for long runs of inserts, where the server allows it. It
-// writes each other statement while the server works on the one before, but sends
-// none before that has succeeded: an error may have ended the transaction.
-func (d *sinkDialect) Load(ctx context.Context, conn *sql.Conn, rows *sqlsink.Rows) error {
-	var sent errgroup.Group
-	var bulk func() error
-	if d.localInfile && !rows.Target.Upsert && !d.stream.Broke {
-		bulk = func() error {
-			if err := sent.Wait(); err != nil {
-				return err
+// Load uses LOAD DATA for long runs of inserts, where the server allows it.
+func (d *sinkDialect) Load(ctx context.Context, conn *sql.Conn, runs sqlsink.Runs) (err error) {
+	for rows := range runs {
+		var bulk func() error
+		if t := rows.Target; d.localInfile && !t.Upsert && !d.bulkBroke {
+			bulk = func() error {
+				shape := rows.Shape
+				return d.sender.SendRun(ctx, rows, false, func(stream *sqlsink.Stream) error { return d.loadData(ctx, conn, t, shape, stream) })
 			}
-			return d.loadData(ctx, conn, rows)
+		}
+		err = sqlsink.LoadRuns(rows, bulk, func() error {
+			if d.statement = d.statements.Append(d.statement[:0], rows, sqlsink.StatementRows, ""); len(d.statement) == 0 {
+				return nil
+			}
+			statement := string(d.statement)
+			return d.sender.Send(func() error { return sqldb.Exec(ctx, conn, statement) })
+		})
+		if err != nil {
+			break
 		}
 	}
-	err := sqlsink.LoadRuns(rows, bulk, func() error {
-		d.statement = d.statements.Append(d.statement[:0], rows, sqlsink.StatementRows, "")
-		statement := string(d.statement)
-		err := sent.Wait()
-		if err == nil && statement != "" {
-			sent.Go(func() error { return sqldb.Exec(ctx, conn, statement) })
-		}
-		return err
-	})
-	if err = cmp.Or(sent.Wait(), err); err == nil {
-		d.stream.Broke = false
-	}
+	err = cmp.Or(d.sender.Wait(), err)
+	d.bulkBroke = errors.Is(err, sqlsink.ErrBulkBroke) || d.bulkBroke && err != nil
 	return err
 }
 
 // loadData checks the counts, since LOCAL turns most errors into warnings. It
 // does not ask what the warnings say: FindRejects does.
-func (d *sinkDialect) loadData(ctx context.Context, conn *sql.Conn, rows *sqlsink.Rows) error {
+func (d *sinkDialect) loadData(ctx context.Context, conn *sql.Conn, t *sqlsink.Target, shape *sqlsink.Shape, stream *sqlsink.Stream) error {
 	var fields, assignments []string
-	for i, c := range rows.Shape.Columns {
+	for i, c := range shape.Columns {
 		field := fmt.Sprintf("@reel_%d", i)
 		switch {
 		case c.Type == reel.TypeBytes:
@@ -63,15 +60,14 @@ func (d *sinkDialect) loadData(ctx context.Context, conn *sql.Conn, rows *sqlsin
 		fields = append(fields, field)
 	}
 	reader := rand.Text()
-	statement := fmt.Sprintf("LOAD DATA LOCAL INFILE 'Reader::%s' INTO TABLE %s CHARACTER SET utf8mb4 (%s)", reader, rows.Target.Quoted, strings.Join(fields, ", "))
+	statement := fmt.Sprintf("LOAD DATA LOCAL INFILE 'Reader::%s' INTO TABLE %s CHARACTER SET utf8mb4 (%s)", reader, t.Quoted, strings.Join(fields, ", "))
 	if len(assignments) > 0 {
 		statement += " SET " + strings.Join(assignments, ", ")
 	}
-	d.stream.Start(ctx, rows, false)
-	mysql.RegisterReaderHandler(reader, func() io.Reader { return &d.stream })
+	mysql.RegisterReaderHandler(reader, func() io.Reader { return stream })
 	defer mysql.DeregisterReaderHandler(reader)
 	result, err := conn.ExecContext(ctx, statement)
-	if d.stream.Broke = d.Fault(err) == sqlsink.Refused; d.stream.Broke {
+	if d.Fault(err) == sqlsink.Refused {
 		return sqlsink.ErrBulkBroke // the driver hangs up after any error of LOAD DATA
 	}
 	if err != nil {
@@ -85,7 +81,7 @@ func (d *sinkDialect) loadData(ctx context.Context, conn *sql.Conn, rows *sqlsin
 	if err := conn.QueryRowContext(ctx, "SHOW COUNT(*) WARNINGS").Scan(&warnings); err != nil {
 		return err
 	}
-	if warnings > 0 || loaded != d.stream.Count || loaded == 0 {
+	if warnings > 0 || loaded != stream.Count || loaded == 0 {
 		return sqlsink.ErrAltered
 	}
 	return nil

@@ -14,9 +14,9 @@ var _ sqlsink.StandIns = (*sinkDialect)(nil)
 
 // StandIn makes a temporary table. One that is like t has its columns, checks and
 // indexes, but not its rows, triggers or foreign keys.
-func (d *sinkDialect) StandIn(ctx context.Context, conn *sql.Conn, t *sqlsink.Target, ddl []string) (*sqldb.Table, string, error) {
+func (d *sinkDialect) StandIn(ctx context.Context, conn *sql.Conn, name sqldb.TableName, t *sqlsink.Target, ddl []string) (*sqldb.Table, string, error) {
 	table := *t.Table
-	table.Name = "reel_trial"
+	table.TableName = name
 	quoted := server.QuoteTable(table.TableName)
 	shape := " LIKE " + t.Quoted
 	if ddl != nil {

@@ -41,6 +41,7 @@ type SourceOptions struct {
 // SinkOptions say where and how a sink writes.
 type SinkOptions struct {
 	// Table is "orders" or "shop.orders". A missing one is created.
+	// {table} and {schema} in it stand for each record's own, and an empty one is {table}.
 	Table string
 	// Upsert makes a record update the row with its key, and a tombstone delete it.
 	Upsert bool

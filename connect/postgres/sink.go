@@ -16,7 +16,7 @@ import (
 	"github.com/reel/reel/internal/sql/typemap"
 )
 
-// NewSink returns a sink that writes each step into a table exactly once. It is
+// NewSink returns a sink that writes each step into its tables exactly once. It is
 // also a [reel.Describer], a [reel.Resolver] and a [reel.Undoer]. It does not
 // connect. db may be any pool of pgx's; the sink never closes it, and sets
 // nothing that outlasts a transaction.
@@ -25,6 +25,7 @@ func NewSink(db *sql.DB, o SinkOptions) (reel.Sink, error) {
 		copyable:   map[sqldb.TableName]bool{},
 		sequences:  map[string]sequenceRights{},
 		types:      valueTypes{},
+		surveys:    map[string]survey{},
 		statements: sqlsink.Statements{Insert: insertStatement, Literal: appendSinkLiteral, DistinctKeys: true},
 	}, sqlsink.Options(o))
 }
@@ -33,10 +34,10 @@ type sinkDialect struct {
 	copyable   map[sqldb.TableName]bool // whether COPY does what INSERT would
 	types      valueTypes
 	sequences  map[string]sequenceRights
-	survey     survey
+	surveys    map[string]survey // by table
 	canStage   bool
 	statements sqlsink.Statements
-	stream     sqlsink.Stream
+	sender     sqlsink.Sender
 	script     []byte
 }
 
@@ -92,6 +93,8 @@ func (*sinkDialect) Fault(err error) sqlsink.Fault {
 	switch code, class := failure.Code, failure.Code[:2]; {
 	case code == "55P03", code == "40P01":
 		return sqlsink.Locked
+	case code == "42P07", code == "42710":
+		return sqlsink.Taken
 	case code == sequenceExhausted, sqlerr.Of(failure).Passes():
 	case class == "21", class == "22", class == "23", class == "54", class == "P0", code == syntaxError, failure.Routine == "exec_stmt_raise":
 		return sqlsink.Refused

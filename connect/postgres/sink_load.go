@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/json"
@@ -17,8 +18,8 @@ import (
 	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
-// Load copies long runs, and sends the rest as scripts of many statements.
-func (d *sinkDialect) Load(ctx context.Context, conn *sql.Conn, rows *sqlsink.Rows) error {
+// Load copies long runs, and sends the rest as scripts of many statements, whatever their tables.
+func (d *sinkDialect) Load(ctx context.Context, conn *sql.Conn, runs sqlsink.Runs) (err error) {
 	d.script = d.script[:0]
 	flush := func() error {
 		if len(d.script) == 0 {
@@ -26,51 +27,57 @@ func (d *sinkDialect) Load(ctx context.Context, conn *sql.Conn, rows *sqlsink.Ro
 		}
 		script := string(d.script)
 		d.script = d.script[:0]
-		return sqldb.Exec(ctx, conn, script)
+		return d.sender.Send(func() error { return sqldb.Exec(ctx, conn, script) })
 	}
-	var bulk func() error
-	if t := rows.Target; t.Upsert && d.canStage || !t.Upsert && d.copyable[t.TableName] {
-		bulk = func() error {
-			if err := flush(); err != nil {
-				return err
+	for rows := range runs {
+		var bulk func() error
+		if t := rows.Target; t.Upsert && d.canStage || !t.Upsert && d.copyable[t.TableName] {
+			bulk = func() error {
+				if err := flush(); err != nil {
+					return err
+				}
+				shape := rows.Shape
+				return d.sender.SendRun(ctx, rows, t.Upsert, func(stream *sqlsink.Stream) error {
+					if t.Upsert {
+						return upsertStaged(ctx, conn, t, shape, stream)
+					}
+					return copyRun(ctx, conn, t.Quoted+" ("+sqlsink.Names(shape.Columns)+")", stream)
+				})
 			}
-			if t.Upsert {
-				return d.upsertStaged(ctx, conn, rows)
+		}
+		err = sqlsink.LoadRuns(rows, bulk, func() error {
+			d.script = append(d.statements.Append(d.script, rows, sqlsink.StatementRows, ""), ';')
+			if len(d.script) < sqlsink.StatementBytes {
+				return nil
 			}
-			return d.copyRun(ctx, conn, rows, t.Quoted+" ("+sqlsink.Names(rows.Shape.Columns)+")")
+			return flush()
+		})
+		if err != nil {
+			break
 		}
 	}
-	err := sqlsink.LoadRuns(rows, bulk, func() error {
-		d.script = append(d.statements.Append(d.script, rows, sqlsink.StatementRows, ""), ';')
-		if len(d.script) < sqlsink.StatementBytes {
-			return nil
-		}
-		return flush()
-	})
-	if err != nil {
-		return err
+	if err == nil {
+		err = flush()
 	}
-	return flush()
+	return cmp.Or(d.sender.Wait(), err)
 }
 
-func (d *sinkDialect) copyRun(ctx context.Context, conn *sql.Conn, rows *sqlsink.Rows, into string) error {
-	d.stream.Start(ctx, rows, rows.Target.Upsert)
+func copyRun(ctx context.Context, conn *sql.Conn, into string, stream *sqlsink.Stream) error {
 	return withPgConn(conn, func(pg *pgconn.PgConn) error {
-		_, err := pg.CopyFrom(ctx, &d.stream, "COPY "+into+" FROM STDIN")
+		_, err := pg.CopyFrom(ctx, stream, "COPY "+into+" FROM STDIN")
 		return err
 	})
 }
 
 // upsertStaged leaves it to the server to say which keys are equal.
-func (d *sinkDialect) upsertStaged(ctx context.Context, conn *sql.Conn, rows *sqlsink.Rows) error {
+func upsertStaged(ctx context.Context, conn *sql.Conn, t *sqlsink.Target, shape *sqlsink.Shape, stream *sqlsink.Stream) error {
 	const stage = "pg_temp.reel_stage"
-	t, shape := rows.Target, rows.Shape
 	columns, key := sqlsink.Names(shape.Columns), sqlsink.Names(t.Key)
 	err := sqldb.Exec(ctx, conn, fmt.Sprintf("CREATE TEMP TABLE %s ON COMMIT DROP AS SELECT %s, 0 AS _reel_place FROM %s WITH NO DATA", stage, columns, t.Quoted))
 	if err != nil {
 		return err
 	}
-	if err := d.copyRun(ctx, conn, rows, stage); err != nil {
+	if err := copyRun(ctx, conn, stage, stream); err != nil {
 		return err
 	}
 	return sqldb.Exec(ctx, conn, fmt.Sprintf(`SET LOCAL work_mem = '64MB';

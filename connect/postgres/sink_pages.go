@@ -55,15 +55,15 @@ func (d *sinkDialect) RemoveStep(ctx context.Context, conn *sql.Conn, t *sqlsink
 	if err != nil || !searchable || s.pages <= 2*pageMargin {
 		return false, err
 	}
-	if err = s.remove(ctx, d.survey.pages[step]...); err == nil && s.left > 0 {
+	if err = s.remove(ctx, d.surveys[t.Quoted].pages[step]...); err == nil && s.left > 0 {
 		err = s.removeInOrder(ctx)
 	}
 	if err == nil {
 		err = s.remove(ctx, pageRange{s.pages - pageMargin - min(rows, s.pages/16), s.pages})
 	}
-	if err == nil && s.left > 0 && !d.survey.covers(step) {
-		if d.survey, err = s.survey(ctx); err == nil {
-			err = s.remove(ctx, d.survey.pages[step]...)
+	if err == nil && s.left > 0 && !d.surveys[t.Quoted].covers(step) {
+		if d.surveys[t.Quoted], err = s.survey(ctx); err == nil {
+			err = s.remove(ctx, d.surveys[t.Quoted].pages[step]...)
 		}
 	}
 	return s.left == 0, err

@@ -13,7 +13,7 @@ import (
 	"github.com/reel/reel/internal/sql/typemap"
 )
 
-// NewSink returns a sink that writes each step into a table exactly once. It is
+// NewSink returns a sink that writes each step into its tables exactly once. It is
 // also a [reel.Describer], a [reel.Resolver] and a [reel.Undoer]. It does not
 // touch the file. db may be any pool of modernc.org/sqlite's; the sink never
 // closes it.
@@ -44,7 +44,7 @@ func (sinkDialect) CreateTable(name sqldb.TableName, definitions []string, stepC
 	ddl := []string{"CREATE TABLE " + table + " (" + strings.Join(definitions, ", ") + ")"}
 	if stepColumn != "" {
 		// A table that was renamed keeps its index, under this name.
-		ddl = append(ddl, "CREATE INDEX IF NOT EXISTS "+server.Quote(name.Name+"_by_reel_step")+" ON "+table+" ("+stepColumn+")")
+		ddl = append(ddl, "CREATE INDEX IF NOT EXISTS "+server.Quote(name.Name+stepIndexSuffix)+" ON "+table+" ("+stepColumn+")")
 	}
 	return ddl
 }
@@ -64,6 +64,10 @@ func (sinkDialect) Fault(err error) sqlsink.Fault {
 		return sqlsink.Locked
 	case sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_MISMATCH, sqlite3.SQLITE_TOOBIG:
 		return sqlsink.Refused
+	case sqlite3.SQLITE_ERROR:
+		if strings.Contains(err.Error(), "there is already an index named") { // it has no code of its own
+			return sqlsink.Taken
+		}
 	}
 	return sqlsink.Other
 }

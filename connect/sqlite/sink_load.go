@@ -20,26 +20,27 @@ import (
 )
 
 // Load goes row by row, which costs no round trip here.
-func (d sinkDialect) Load(ctx context.Context, conn *sql.Conn, rows *sqlsink.Rows) error {
-	return d.applyRows(ctx, conn, rows, false)
+func (d sinkDialect) Load(ctx context.Context, conn *sql.Conn, runs sqlsink.Runs) error {
+	prepared := preparedRows{}
+	defer prepared.closeAll()
+	for rows := range runs {
+		if err := d.applyRows(ctx, conn, rows, prepared, false); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // FindRejects is needed only after a commit failed over a deferred foreign key. It
 // asks after each row whether one is broken.
 func (d sinkDialect) FindRejects(ctx context.Context, conn *sql.Conn, rows *sqlsink.Rows) error {
-	return d.applyRows(ctx, conn, rows, true)
+	prepared := preparedRows{}
+	defer prepared.closeAll()
+	return d.applyRows(ctx, conn, rows, prepared, true)
 }
 
-func (d sinkDialect) applyRows(ctx context.Context, conn *sql.Conn, rows *sqlsink.Rows, checkDeferred bool) error {
+func (d sinkDialect) applyRows(ctx context.Context, conn *sql.Conn, rows *sqlsink.Rows, prepared preparedRows, checkDeferred bool) error {
 	const mostStatements = 64
-	prepared := map[*sqlsink.Shape]*preparedRow{}
-	closeAll := func() {
-		for _, statement := range prepared {
-			statement.Close()
-		}
-		clear(prepared)
-	}
-	defer closeAll()
 	// The driver starts a goroutine for each statement that can be cancelled.
 	uncancelled := context.WithoutCancel(ctx)
 	var args []any
@@ -50,7 +51,7 @@ func (d sinkDialect) applyRows(ctx context.Context, conn *sql.Conn, rows *sqlsin
 		statement := prepared[rows.Shape]
 		if statement == nil {
 			if len(prepared) == mostStatements {
-				closeAll()
+				prepared.closeAll()
 			}
 			var err error
 			if statement, err = prepareRow(ctx, conn, rows); err != nil {
@@ -89,6 +90,15 @@ func (d sinkDialect) applyRows(ctx context.Context, conn *sql.Conn, rows *sqlsin
 type preparedRow struct {
 	*sql.Stmt
 	affinities []affinity
+}
+
+type preparedRows map[*sqlsink.Shape]*preparedRow
+
+func (p preparedRows) closeAll() {
+	for _, statement := range p {
+		statement.Close()
+	}
+	clear(p)
 }
 
 func prepareRow(ctx context.Context, conn *sql.Conn, rows *sqlsink.Rows) (_ *preparedRow, err error) {
@@ -135,6 +145,8 @@ func breaksKeys(conn *sql.Conn) (bool, error) {
 func rowStatement(t *sqlsink.Target, s *sqlsink.Shape) string {
 	values := "(" + strings.TrimSuffix(strings.Repeat("?, ", len(s.Columns)), ", ") + ")"
 	switch {
+	case s.Delete && len(s.Columns) == 0:
+		return "DELETE FROM " + t.Quoted
 	case s.Delete:
 		return "DELETE FROM " + t.Quoted + " WHERE (" + sqlsink.Names(s.Columns) + ") = " + values
 	case len(s.Columns) == 0:

@@ -35,36 +35,79 @@ func LoadRuns(rows *Rows, bulk, statement func() error) error {
 	return nil
 }
 
+// A Sender lets the next statement be written while the server works on the one before.
+// It sends none before that has succeeded: an error may have ended the transaction.
+type Sender struct {
+	pending chan error
+	streams [2]Stream // one is filled while the other is sent
+	turn    int
+}
+
+// Wait returns the error of the last statement. The connection is then free.
+func (s *Sender) Wait() (err error) {
+	if s.pending != nil {
+		err, s.pending = <-s.pending, nil
+	}
+	return err
+}
+
+// Send starts a statement, which must not read the rows.
+func (s *Sender) Send(send func() error) error {
+	if err := s.Wait(); err != nil {
+		return err
+	}
+	done := make(chan error, 1)
+	s.pending = done
+	go func() { done <- send() }()
+	return nil
+}
+
+// SendRun has load send the present rows of one shape, and moves past them. If numbered,
+// each row ends with its index. A short run is encoded whole, and sent as a statement is.
+func (s *Sender) SendRun(ctx context.Context, rows *Rows, numbered bool, load func(*Stream) error) error {
+	const shortRun = 128 << 10
+	s.turn = 1 - s.turn
+	stream := &s.streams[s.turn]
+	*stream = Stream{ctx: ctx, rows: rows, shape: rows.Shape, numbered: numbered, buffer: stream.buffer}
+	if stream.fill(shortRun); stream.rows == nil {
+		return s.Send(func() error { return load(stream) })
+	}
+	if err := s.Wait(); err != nil {
+		return err
+	}
+	return load(stream)
+}
+
 // A Stream reads one run of rows, encoding them as it goes, in the text format
 // that PostgreSQL's COPY and MySQL's LOAD DATA share.
 type Stream struct {
 	// Count is the number of rows encoded so far.
 	Count int64
-	// Broke is true from an [ErrBulkBroke] until a load succeeds without the stream.
-	Broke bool
 
 	ctx      context.Context
-	rows     *Rows
+	rows     *Rows // nil once all are encoded
 	shape    *Shape
 	numbered bool
 	buffer   []byte
 	sent     int
 }
 
-// Start begins at the present row. If numbered, each row ends with its index.
-func (s *Stream) Start(ctx context.Context, rows *Rows, numbered bool) {
-	*s = Stream{ctx: ctx, rows: rows, shape: rows.Shape, numbered: numbered, buffer: s.buffer[:0]}
+// fill encodes rows until it has more than so many bytes.
+func (s *Stream) fill(size int) {
+	s.buffer, s.sent = s.buffer[:0], 0
+	for s.rows != nil && len(s.buffer) <= size {
+		s.appendRow()
+		if s.rows.Next(); s.rows.Shape != s.shape {
+			s.rows = nil
+		}
+	}
 }
 
 func (s *Stream) Read(p []byte) (int, error) {
 	watchdog.Heard(s.ctx) // the server has taken what was read before
 	if s.sent == len(s.buffer) {
-		s.buffer, s.sent = s.buffer[:0], 0
 		// Stopping short of len(p) leaves no scrap for a write of its own.
-		for ; s.rows.Shape == s.shape && len(s.buffer) <= len(p)-len(p)/8; s.rows.Next() {
-			s.appendRow()
-		}
-		if len(s.buffer) == 0 {
+		if s.fill(len(p) - len(p)/8); len(s.buffer) == 0 {
 			return 0, io.EOF
 		}
 	}

@@ -1,6 +1,7 @@
 package sqlsink
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
 	"slices"
@@ -32,15 +33,19 @@ func FuzzStream(f *testing.F) {
 		}
 		record := reel.Record{Value: slices.Concat([]byte(`{"json":`), value, []byte(`,"text":`), value, []byte("}"))}
 		var rows Rows
-		var stream Stream
-		if rows.start(target, &reel.Batch{Records: []reel.Record{record, record}}, true); rows.Shape == nil {
+		rows.start(target, &reel.Batch{Records: []reel.Record{record, record}}, true)
+		if rows.until(2).Shape == nil {
 			if json.Valid(record.Value) { // or else it is too deep
 				t.Fatal(rows.rejects)
 			}
 			return
 		}
-		stream.Start(t.Context(), &rows, true)
-		text, _ := io.ReadAll(iotest.HalfReader(&stream))
+		var text []byte
+		var sender Sender
+		read := func(stream *Stream) (err error) { text, err = io.ReadAll(iotest.HalfReader(stream)); return err }
+		if err := cmp.Or(sender.SendRun(t.Context(), &rows, true, read), sender.Wait()); err != nil {
+			t.Fatal(err)
+		}
 
 		var want [2]any
 		if v, raw := jsongen.Read(t, value), strings.TrimSpace(string(value)); v != nil {

@@ -66,44 +66,46 @@ func (r *Rows) checkCounters() error {
 
 // advanceCounters moves the sequences past the rows. No rollback undoes that, so
 // it comes last, but before COMMIT: a crash must not leave one behind its rows.
-func (s *sink) advanceCounters(ctx context.Context, conn *sql.Conn) error {
-	if err := s.only.rows.checkCounters(); err != nil {
+func (w *tableWriter) advanceCounters(ctx context.Context, conn *sql.Conn) error {
+	if err := w.rows.checkCounters(); err != nil {
 		return err
 	}
-	for i, reach := range s.only.rows.reaches {
+	for i, reach := range w.rows.reaches {
 		if !reach.brought {
 			continue
 		}
-		if err := s.dialect.Advance(ctx, conn, &s.only.rows.Target.counters[i], reach.furthest); err != nil {
+		if err := w.dialect.Advance(ctx, conn, &w.rows.Target.counters[i], reach.furthest); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// mixesNumbers reports whether some of the batch's rows bring a number and others
-// draw one, which may be the same. It leaves the reaches of the whole batch.
-func (s *sink) mixesNumbers(t *Target, b *reel.Batch) bool {
-	if !slices.ContainsFunc(t.counters, func(c Counter) bool { return c.Sequence != "" }) {
+// mixesNumbers reports whether some of the part's rows bring a number and others
+// draw one, which may be the same. It leaves the reaches of the whole part.
+func (p *part) mixesNumbers() bool {
+	if !slices.ContainsFunc(p.target.counters, func(c Counter) bool { return c.Sequence != "" }) {
 		return false
 	}
-	for s.only.rows.start(t, b, true); s.only.rows.Shape != nil; {
-		s.only.rows.Next()
+	p.rows.start(p.target, p.batch, true)
+	for p.rows.until(len(p.batch.Records)); p.rows.Shape != nil; {
+		p.rows.Next()
 	}
-	return slices.ContainsFunc(s.only.rows.reaches, func(r reach) bool { return r.brought && r.drawn })
+	return slices.ContainsFunc(p.rows.reaches, func(r reach) bool { return r.brought && r.drawn })
 }
 
-// blameCounter returns a write's failure, or else that a counter has run out. The
-// servers tell of that as of a bad row or a full disk.
-func (s *sink) blameCounter(ctx context.Context, t *Target, b *reel.Batch, failure error) error {
-	if _, answered := sqlerr.AnswerIn(failure); len(t.counters) == 0 || !answered && !isRejects(failure) {
-		return failure
+// blameCounter returns an error if a write has failed because one of the table's counters
+// has run out. The servers tell of that as of a bad row or a full disk.
+func (p *part) blameCounter(ctx context.Context, failure error) error {
+	t, b := p.target, p.batch
+	if t == nil || len(t.counters) == 0 {
+		return nil
 	}
 	var suspects reel.Rejects
-	if !errors.As(failure, &suspects) {
-		for i := range b.Records {
-			suspects = append(suspects, reel.Reject{Index: i, Cause: failure})
-		}
+	if isRejects(failure) {
+		suspects, _ = errors.AsType[reel.Rejects](p.outcome)
+	} else if _, answered := sqlerr.AnswerIn(failure); answered {
+		suspects, _ = errors.AsType[reel.Rejects](p.rejectAll(failure))
 	}
 	var parser jsonrow.Parser
 	for _, c := range t.counters {
@@ -119,8 +121,8 @@ func (s *sink) blameCounter(ctx context.Context, t *Target, b *reel.Batch, failu
 			continue
 		}
 		var advice string
-		err := s.session(ctx, func(ctx context.Context, conn *sql.Conn) (err error) {
-			advice, err = s.dialect.Exhausted(ctx, conn, t, &c, suspects[i].Cause)
+		err := p.session(ctx, func(ctx context.Context, conn *sql.Conn) (err error) {
+			advice, err = p.dialect.Exhausted(ctx, conn, t, &c, suspects[i].Cause)
 			return err
 		})
 		if err != nil && isRejects(failure) && !reel.IsPermanent(err) {
@@ -129,13 +131,13 @@ func (s *sink) blameCounter(ctx context.Context, t *Target, b *reel.Batch, failu
 			return reel.Permanentf("column %q has run out of numbers: %s, and run again", c.Column.Name, advice)
 		}
 	}
-	return failure
+	return nil
 }
 
 // stageReaches finds in a stage what [Rows.noteCounters] finds in records.
-func (s *sink) stageReaches(ctx context.Context, conn *sql.Conn, stage *Stage) error {
-	for i := range s.only.rows.reaches {
-		c := &s.only.rows.Target.counters[i]
+func (w *tableWriter) stageReaches(ctx context.Context, conn *sql.Conn, stage *Stage) error {
+	for i := range w.rows.reaches {
+		c := &w.rows.Target.counters[i]
 		place := slices.IndexFunc(stage.Fields, func(f Field) bool { return f.Column.Name == c.Column.Name })
 		if place < 0 || c.Sequence == "" {
 			continue
@@ -147,8 +149,8 @@ func (s *sink) stageReaches(ctx context.Context, conn *sql.Conn, stage *Stage) e
 			return err
 		}
 		if low.Valid {
-			s.only.rows.reaches[i].include(c, low.Int64)
-			s.only.rows.reaches[i].include(c, high.Int64)
+			w.rows.reaches[i].include(c, low.Int64)
+			w.rows.reaches[i].include(c, high.Int64)
 		}
 	}
 	return nil

@@ -13,6 +13,8 @@ import (
 // A Dialect is the part of a sink that differs between servers. Each sink has
 // its own, and calls it from one goroutine at a time.
 type Dialect interface {
+	Routes
+
 	// Session returns statements, possibly empty, that give a connection the
 	// settings the sink needs, and that put the owner's settings back.
 	Session() (enter, leave string)
@@ -57,8 +59,8 @@ type Dialect interface {
 
 	// Load applies all the rows in order, as fast as it can. It may fail with a
 	// Refused error, without saying which row is at fault.
-	Load(ctx context.Context, conn *sql.Conn, rows *Rows) error
-	// FindRejects applies the rows in order, and rejects each one that the server refuses.
+	Load(ctx context.Context, conn *sql.Conn, runs Runs) error
+	// FindRejects applies the rows of a run in order, and rejects each one that the server refuses.
 	FindRejects(ctx context.Context, conn *sql.Conn, rows *Rows) error
 	// Fault classifies an error.
 	Fault(err error) Fault
@@ -72,6 +74,7 @@ const (
 	Other   Fault = iota
 	Refused       // the data is at fault, never the state of the server
 	Locked        // a lock timed out, or a deadlock was broken
+	Taken         // something that is no table has the name of one to create
 )
 
 // ErrAltered is how Load says that the server dropped or changed something

@@ -13,43 +13,65 @@ import (
 
 const startAgain = "or write all its rows again with `reel reset --to-earliest`"
 
+// checkAllThere is [tableWriter.checkDropped] for all of the sink's tables. The listings are loaded.
+func (s *sink) checkAllThere(ctx context.Context, conn *sql.Conn, first reel.Mark) error {
+	filled := s.filledTables()
+	if len(filled) == 0 {
+		return s.home.checkDropped(ctx, conn, first)
+	}
+	names, err := s.readCatalog(ctx, conn, s.pattern.Name)
+	for i := 0; i < len(filled) && err == nil; i++ {
+		if _, there := names[s.fold(filled[i].place())]; !there {
+			err = filled[i].dropped()
+		}
+	}
+	return err
+}
+
 // checkDropped fails if the table is missing although the steps of first.ID, from
 // first.Step on, have written to it. Made again, it would look whole without their rows.
-func (s *sink) checkDropped(ctx context.Context, conn *sql.Conn, first reel.Mark) error {
-	if s.only.target.exists || !s.only.target.hasMarkers {
+func (w *tableWriter) checkDropped(ctx context.Context, conn *sql.Conn, first reel.Mark) error {
+	if w.target.exists || !w.home.target.hasMarkers {
 		return nil
 	}
-	if filled, err := s.wasFilled(ctx, conn, first); err != nil || !filled {
+	if filled, err := w.wasFilled(ctx, conn, first); err != nil || !filled {
 		return err
 	}
 	// Another worker may have created it since the last look.
-	if err := s.look(ctx, conn); err != nil || s.only.target.exists {
+	if err := w.look(ctx, conn); err != nil || w.target.exists {
 		return err
 	}
-	return s.dropped()
+	return w.dropped()
 }
 
-func (s *sink) dropped() error {
-	return fmt.Errorf("%w: table %q, which holds earlier steps, has been dropped or renamed, or this user can no longer see it; "+
-		"put it back and run again, %s", reel.ErrChanged, s.options.Table, startAgain)
+func (w *tableWriter) dropped() error {
+	mend := "put it back and run again"
+	if w.isRouted() {
+		mend += " (an empty table of that name will do, to give its rows up)"
+	}
+	return fmt.Errorf("%w: table %q, which holds earlier steps, has been dropped or renamed, or this user can no longer see it; %s, %s",
+		reel.ErrChanged, w.name, mend, startAgain)
 }
 
 // wasFilled reports whether the markers tell of rows in the table, from the step first on.
-func (s *sink) wasFilled(ctx context.Context, conn *sql.Conn, first reel.Mark) (bool, error) {
+func (w *tableWriter) wasFilled(ctx context.Context, conn *sql.Conn, first reel.Mark) (bool, error) {
+	if w.routes() {
+		return w.listing.Filled, nil
+	}
 	const steps = "pipeline_id = ? AND step >= ? AND state = ? AND destination = ? AND step_column <> ?"
-	kept, err := s.anyMarker(ctx, conn, steps, noteID(first.ID, stateKept), first.Step, stateKept, s.only.target.Name, noTable)
+	kept, err := w.anyMarker(ctx, conn, steps, noteID(first.ID, stateKept), first.Step, stateKept, w.destination(), noTable)
 	if err != nil || kept {
 		return kept, err
 	}
-	args := []any{first.ID, first.Step, stateCommitted, s.only.target.Name, noTable}
-	if existed, err := s.anyMarker(ctx, conn, steps, args...); err != nil || !existed {
+	args := []any{first.ID, first.Step, stateCommitted, w.destination(), noTable}
+	if existed, err := w.anyMarker(ctx, conn, steps, args...); err != nil || !existed {
 		return false, err
 	}
 	// Not every marker tells whether there was a table, and one without rows is no loss.
-	if filled, err := s.anyMarker(ctx, conn, steps+" AND detail NOT LIKE ?", append(args, `%"written":0}`)...); err != nil || filled {
+	if filled, err := w.anyMarker(ctx, conn, steps+" AND detail NOT LIKE ?", append(args, `%"written":0}`)...); err != nil || filled {
 		return filled, err
 	}
-	return s.anyMarker(ctx, conn, "pipeline_id = ? AND step < 0", first.ID) // pruned
+	return w.anyMarker(ctx, conn, "pipeline_id = ? AND step < 0", first.ID) // pruned
 }
 
 // noteFile remembers which file the database is, if it is one.

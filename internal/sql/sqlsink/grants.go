@@ -20,7 +20,7 @@ type Grants interface {
 }
 
 // checkGrants refuses a user who could not write the first step.
-func (s *sink) checkGrants(ctx context.Context, t *Target, setup []string) error {
+func (s *sink) checkGrants(ctx context.Context, writers []*tableWriter, setup []string) error {
 	grants, ok := s.dialect.(Grants)
 	if !ok {
 		return nil
@@ -30,9 +30,16 @@ func (s *sink) checkGrants(ctx context.Context, t *Target, setup []string) error
 		table        sqldb.TableName
 		exists       bool
 	}
-	needs := []need{{"INSERT", "step", t.markers(), t.hasMarkers}, {"INSERT", t.plainColumn(), t.TableName, t.exists}}
-	if t.Upsert && len(t.columns) > len(t.Key) {
-		needs = append(needs, need{"UPDATE", t.plainColumn(), t.TableName, true})
+	needs := []need{{"INSERT", "step", s.home.target.markers(), s.home.target.hasMarkers}}
+	for _, w := range writers {
+		t := w.target
+		if t.Schema != s.home.target.Schema {
+			needs = append(needs, need{"INSERT", "step", t.markers(), t.hasMarkers})
+		}
+		needs = append(needs, need{"INSERT", t.plainColumn(), t.TableName, t.exists})
+		if t.Upsert && len(t.columns) > len(t.Key) {
+			needs = append(needs, need{"UPDATE", t.plainColumn(), t.TableName, true})
+		}
 	}
 	return s.session(ctx, func(ctx context.Context, conn *sql.Conn) error {
 		var faults []string
@@ -79,12 +86,12 @@ func CheckCreation(ctx context.Context, made reel.Sink) error {
 		return nil
 	}
 	return s.exclusively(ctx, func(ctx context.Context, conn *sql.Conn) error {
-		if err := s.look(ctx, conn); err != nil || s.only.target.exists {
+		if err := s.look(ctx, conn); err != nil || s.home.target.exists {
 			return err
 		}
-		allowed, err := grants.MayCreate(ctx, conn, s.only.target.TableName)
+		allowed, err := grants.MayCreate(ctx, conn, s.home.target.TableName)
 		if err == nil && !allowed {
-			err = fmt.Errorf("this user may not CREATE tables in %q: grant that, or choose another database", s.only.target.Schema)
+			err = fmt.Errorf("this user may not CREATE tables in %q: grant that, or choose another database", s.home.target.Schema)
 		}
 		return err
 	})

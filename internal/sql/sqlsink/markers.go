@@ -26,6 +26,16 @@ const (
 	stateKept = "kept"
 	// stateStrays lists keys that a step found to differ from their rows'.
 	stateStrays = "strays"
+	// stateMade says that reel has created the table.
+	stateMade = "made"
+	// stateSource names a table whose records an upsert has put into this one.
+	stateSource = "source"
+	// stateTables has the [listing] of some routed tables, and stateSpread a step's [spread].
+	stateTables = "tables"
+	stateSpread = "spread"
+	// stateWrites says that a pipeline routes records to the table.
+	stateWrites = "writes"
+
 	longestName = 255
 	// noTable is the step column of a marker that was written while the table was missing.
 	noTable = "(no table)"
@@ -45,13 +55,13 @@ func MarkerColumns(short, long, now string) string {
 		long + " NOT NULL, written_at " + now + ", PRIMARY KEY (pipeline_id, step)"
 }
 
-// markerSQL fills in the table's name and the server's placeholders.
-func (s *sink) markerSQL(query string) string {
+// markerSQL fills in the name of the reel_commits in the table's schema, and the server's placeholders.
+func (w *tableWriter) markerSQL(query string) string {
 	parts := strings.Split(query, "?")
 	for i := range parts[:len(parts)-1] {
-		parts[i] += s.server.Placeholder(i + 1)
+		parts[i] += w.server.Placeholder(i + 1)
 	}
-	return strings.Replace(strings.Join(parts, ""), markersTable, s.server.QuoteTable(s.only.target.markers()), 1)
+	return strings.Replace(strings.Join(parts, ""), markersTable, w.server.QuoteTable(w.target.markers()), 1)
 }
 
 // numberedBy is what a row of reel_commits says of the table's step column.
@@ -65,18 +75,19 @@ func (t *Target) numberedBy() string {
 	return ""
 }
 
-// insertMarker waits for any open transaction that has inserted the same key.
+// insertMarker inserts a marker that comes without rows.
 func (s *sink) insertMarker(ctx context.Context, conn *sql.Conn, m reel.Mark, state string) (inserted bool, err error) {
-	return s.insertRow(ctx, conn, m, state, s.only.destination(), s.only.target.numberedBy())
+	return s.home.insertRow(ctx, conn, m, state, s.home.target.numberedBy())
 }
 
-func (s *sink) insertRow(ctx context.Context, conn *sql.Conn, m reel.Mark, state, destination, stepColumn string) (inserted bool, err error) {
+// insertRow waits for any open transaction that has inserted the same key.
+func (w *tableWriter) insertRow(ctx context.Context, conn *sql.Conn, m reel.Mark, state, stepColumn string) (inserted bool, err error) {
 	if utf8.RuneCountInString(m.Pipeline) > longestName {
 		return false, reel.Permanentf("the pipeline's name is longer than %d characters: shorten it", longestName)
 	}
-	result, err := conn.ExecContext(ctx, s.dialect.InsertIfAbsent(s.markerSQL(
+	result, err := conn.ExecContext(ctx, w.dialect.InsertIfAbsent(w.markerSQL(
 		"INSERT INTO reel_commits (pipeline_id, step, state, pipeline, destination, step_column, epoch, replaces, detail) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")),
-		m.ID, m.Step, state, m.Pipeline, destination, stepColumn, m.Epoch, m.Replaces, m.Detail)
+		m.ID, m.Step, state, m.Pipeline, w.destination(), stepColumn, m.Epoch, m.Replaces, m.Detail)
 	if err != nil {
 		return false, err
 	}
@@ -88,7 +99,7 @@ func (s *sink) insertRow(ctx context.Context, conn *sql.Conn, m reel.Mark, state
 // readMarker returns the marker that a clause selects, or the zero Mark for a tombstone.
 func (s *sink) readMarker(ctx context.Context, conn *sql.Conn, clause string, args ...any) (m reel.Mark, err error) {
 	var state string
-	err = conn.QueryRowContext(ctx, s.markerSQL("SELECT pipeline_id, step, state, pipeline, epoch, replaces, detail FROM reel_commits WHERE "+clause), args...).
+	err = conn.QueryRowContext(ctx, s.home.markerSQL("SELECT pipeline_id, step, state, pipeline, epoch, replaces, detail FROM reel_commits WHERE "+clause), args...).
 		Scan(&m.ID, &m.Step, &state, &m.Pipeline, &m.Epoch, &m.Replaces, &m.Detail)
 	if err == nil && state != stateCommitted && state != stateAborted {
 		err = reel.Permanentf("the marker of step %d in %s has the unknown state %q: upgrade reel", m.Step, markersTable, state)
@@ -101,10 +112,10 @@ func (s *sink) readMarker(ctx context.Context, conn *sql.Conn, clause string, ar
 
 // prepareMarkers looks at the destination afresh, and creates reel_commits if it is missing.
 func (s *sink) prepareMarkers(ctx context.Context, conn *sql.Conn) error {
-	if err := s.look(ctx, conn); err != nil || s.only.target.hasMarkers {
+	if err := s.look(ctx, conn); err != nil {
 		return err
 	}
-	return s.only.change(ctx, conn, s.dialect.CreateMarkers(s.only.target.markers()), func(t *Target) bool { return t.hasMarkers })
+	return s.home.prepareNotes(ctx, conn)
 }
 
 // Begin implements [reel.Resolver].
@@ -115,17 +126,20 @@ func (s *sink) Begin(ctx context.Context, m reel.Mark) (newest reel.Mark, err er
 		if err := s.prepareMarkers(ctx, conn); err != nil {
 			return err
 		}
+		// What other workers have done to the tables meanwhile is read when they are next written.
+		clear(s.tables)
+		s.home.recalled = false
+		if err := s.loadListings(ctx, conn, m.Pipeline); err != nil {
+			return err
+		}
 		if m.Since > 0 {
 			s.since = m.Since
-			if err := s.checkDropped(ctx, conn, reel.Mark{ID: m.ID, Step: m.Since}); err != nil {
+			if err := s.checkAllThere(ctx, conn, reel.Mark{ID: m.ID, Step: m.Since}); err != nil {
 				return err
 			}
 		}
-		if err := s.loadStrays(ctx, conn, m); err != nil {
-			return err
-		}
 		newest, err = s.readMarker(ctx, conn, "destination = ? AND state = ? AND pipeline = ? ORDER BY step DESC LIMIT 1",
-			s.only.target.Name, stateCommitted, m.Pipeline)
+			s.home.destination(), stateCommitted, m.Pipeline)
 		if errors.Is(err, sql.ErrNoRows) {
 			return nil
 		}
@@ -151,15 +165,15 @@ func (s *sink) checkHeld(ctx context.Context, conn *sql.Conn) error {
 
 // settled reports whether a step has a marker or a tombstone, or has been pruned.
 func (s *sink) settled(ctx context.Context, conn *sql.Conn, id string, step int64) (bool, error) {
-	found, err := s.anyMarker(ctx, conn, "pipeline_id = ? AND step = ?", id, step)
+	found, err := s.home.anyMarker(ctx, conn, "pipeline_id = ? AND step = ?", id, step)
 	if found || err != nil {
 		return found, err
 	}
-	return s.anyMarker(ctx, conn, "pipeline_id = ? AND step < ?", id, -step)
+	return s.home.anyMarker(ctx, conn, "pipeline_id = ? AND step < ?", id, -step)
 }
 
-func (s *sink) anyMarker(ctx context.Context, conn *sql.Conn, clause string, args ...any) (bool, error) {
-	return sqldb.First(ctx, conn, s.markerSQL("SELECT 1 FROM reel_commits WHERE "+clause+" LIMIT 1"), args, new(int))
+func (w *tableWriter) anyMarker(ctx context.Context, conn *sql.Conn, clause string, args ...any) (bool, error) {
+	return sqldb.First(ctx, conn, w.markerSQL("SELECT 1 FROM reel_commits WHERE "+clause+" LIMIT 1"), args, new(int))
 }
 
 // Resolve implements [reel.Resolver].
@@ -199,9 +213,10 @@ func Peek(made reel.Sink) func(context.Context, reel.Mark) (reel.Mark, error) {
 	}
 	return func(ctx context.Context, m reel.Mark) (reel.Mark, error) {
 		s.mu.Lock()
-		t, err := s.lookWithoutCreating(ctx)
+		err := s.lookWithoutCreating(ctx)
+		marked := err == nil && s.home.target.hasMarkers
 		s.mu.Unlock()
-		if err != nil || !t.hasMarkers {
+		if !marked {
 			return reel.Mark{}, err
 		}
 		return s.Begin(ctx, m)

@@ -2,6 +2,7 @@ package sqlsink
 
 import (
 	"context"
+	"crypto/sha256"
 	"database/sql"
 	"fmt"
 
@@ -10,7 +11,7 @@ import (
 )
 
 // A note is a row of reel_commits that is no marker, and says something about one
-// table. It takes no step's key, and is not pruned.
+// table. It stands in that table's schema, takes no step's key, and is not pruned.
 
 // noteRows goes by the pipeline's name, so that notes outlast a lost ledger.
 const noteRows = "destination = ? AND state = ? AND pipeline = ?"
@@ -18,11 +19,51 @@ const noteRows = "destination = ? AND state = ? AND pipeline = ?"
 // destination is what the notes call the table.
 func (w *tableWriter) destination() string { return w.target.Name }
 
+func withDetail(m reel.Mark, detail string) reel.Mark {
+	m.Detail = detail
+	return m
+}
+
 // storeNote stores m.Detail as a note about the table, unless the step m has left one in that state.
 func (w *tableWriter) storeNote(ctx context.Context, conn *sql.Conn, m reel.Mark, state string) error {
-	m.ID = fmt.Sprintf("%s %016x", noteID(m.ID, state), digest([]byte(w.destination())))
-	_, err := w.insertRow(ctx, conn, m, state, w.destination(), w.target.numberedBy())
+	return w.storeNoteAbout(ctx, conn, m, state, "")
+}
+
+// storeNoteAbout lets a step leave several notes in one state, one for each subject.
+func (w *tableWriter) storeNoteAbout(ctx context.Context, conn *sql.Conn, m reel.Mark, state, subject string) error {
+	m.ID = w.noteKey(m.ID, state, subject)
+	_, err := w.insertRow(ctx, conn, m, state, w.target.numberedBy())
 	return err
+}
+
+func (w *tableWriter) noteKey(id, state, subject string) string {
+	return fmt.Sprintf("%s %.12x", noteID(id, state), sha256.Sum256([]byte(w.destination()+"\x00"+subject)))
+}
+
+// retractNote removes the note that the step m has left in a state.
+func (w *tableWriter) retractNote(ctx context.Context, conn *sql.Conn, m reel.Mark, state string) error {
+	_, err := conn.ExecContext(ctx, w.markerSQL("DELETE FROM reel_commits WHERE pipeline_id = ? AND step = ?"), w.noteKey(m.ID, state, ""), m.Step)
+	return err
+}
+
+// forgetNotes removes a pipeline's notes about the table. It needs the right to delete only if there are some.
+func (w *tableWriter) forgetNotes(ctx context.Context, conn *sql.Conn, pipeline, state string) error {
+	args := []any{w.destination(), state, pipeline}
+	if found, err := w.anyMarker(ctx, conn, noteRows, args...); err != nil || !found {
+		return err
+	}
+	if _, err := conn.ExecContext(ctx, w.markerSQL("DELETE FROM reel_commits WHERE "+noteRows), args...); err != nil {
+		return fmt.Errorf("forget what earlier steps have noted of table %q, which needs DELETE on %s: %w", w.name, markersTable, err)
+	}
+	return nil
+}
+
+// wasMade reports whether reel has created the table, for whichever pipeline.
+func (w *tableWriter) wasMade(ctx context.Context, conn *sql.Conn) (bool, error) {
+	if !w.target.hasMarkers {
+		return false, nil
+	}
+	return w.anyMarker(ctx, conn, "destination = ? AND state = ?", w.destination(), stateMade)
 }
 
 // loadNotes returns the details of a pipeline's notes about the table in one state, oldest first.

@@ -16,12 +16,12 @@ const markersPerDelete = 5000
 // Markers implements [reel.MarkerKeeper].
 func (s *sink) Markers(ctx context.Context, first reel.Mark) (markers []reel.Mark, err error) {
 	err = s.exclusively(ctx, func(ctx context.Context, conn *sql.Conn) error {
-		if err := s.look(ctx, conn); err != nil || !s.only.target.hasMarkers {
+		if err := s.look(ctx, conn); err != nil || !s.home.target.hasMarkers {
 			return err
 		}
 		m := reel.Mark{ID: first.ID}
 		return sqldb.Each(ctx, conn,
-			s.markerSQL("SELECT step, pipeline, epoch, replaces, detail FROM reel_commits WHERE pipeline_id = ? AND step >= ? AND state = ? ORDER BY step"),
+			s.home.markerSQL("SELECT step, pipeline, epoch, replaces, detail FROM reel_commits WHERE pipeline_id = ? AND step >= ? AND state = ? ORDER BY step"),
 			[]any{first.ID, first.Step, stateCommitted}, []any{&m.Step, &m.Pipeline, &m.Epoch, &m.Replaces, &m.Detail},
 			func() { markers = append(markers, m) })
 	})
@@ -34,12 +34,12 @@ func (s *sink) Prune(ctx context.Context, first reel.Mark) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	err := s.patiently(ctx, "the removal of old markers from "+markersTable, func(ctx context.Context, conn *sql.Conn) error {
-		if err := s.look(ctx, conn); err != nil || !s.only.target.hasMarkers {
+		if err := s.look(ctx, conn); err != nil || !s.home.target.hasMarkers {
 			return err
 		}
 		for more := true; more; {
 			part := first
-			err := conn.QueryRowContext(ctx, s.markerSQL(fmt.Sprintf(
+			err := conn.QueryRowContext(ctx, s.home.markerSQL(fmt.Sprintf(
 				"SELECT step FROM reel_commits WHERE pipeline_id = ? AND step < ? AND state = ? ORDER BY step LIMIT 1 OFFSET %d", markersPerDelete)),
 				first.ID, first.Step, stateCommitted).Scan(&part.Step)
 			if more = err == nil; !more && !errors.Is(err, sql.ErrNoRows) {
@@ -65,7 +65,10 @@ func (s *sink) pruneBefore(ctx context.Context, conn *sql.Conn, m reel.Mark) err
 		if _, err := s.insertMarker(ctx, conn, bound, statePruned); err != nil {
 			return err
 		}
-		_, err := conn.ExecContext(ctx, s.markerSQL("DELETE FROM reel_commits WHERE pipeline_id = ? AND step > ? AND step < ? AND state <> ?"),
+		if err := s.pruneSpreads(ctx, conn, m); err != nil {
+			return err
+		}
+		_, err := conn.ExecContext(ctx, s.home.markerSQL("DELETE FROM reel_commits WHERE pipeline_id = ? AND step > ? AND step < ? AND state <> ?"),
 			m.ID, bound.Step, m.Step, stateAborted)
 		return err
 	})

@@ -14,7 +14,8 @@ import (
 	"github.com/reel/reel/internal/schema"
 )
 
-// A Shape says what a row does: it stores some columns, or deletes by key.
+// A Shape says what a row does: it stores some columns, or deletes the rows that
+// have its values in them, which without columns is every row.
 type Shape struct {
 	Columns []*Column
 	Delete  bool
@@ -42,6 +43,7 @@ type Rows struct {
 	Cells []Cell
 
 	records    []reel.Record
+	end        int // of the present run
 	step       []byte
 	round      bool // see [Options.Round]
 	fresh      bool
@@ -57,8 +59,9 @@ type Rows struct {
 	members  []byte
 	present  []byte // 1 for each column that the record fills
 	shapes   map[string]*Shape
-	deletion *Shape
 	keys     keyReader
+
+	deletion, truncation *Shape
 }
 
 type fieldMatch struct {
@@ -77,17 +80,26 @@ var (
 	errNothingKnown = errors.New("the table does not exist, and the record has no field to create it from")
 )
 
+// start stands before the first run.
 func (r *Rows) start(t *Target, b *reel.Batch, fresh bool) {
 	if r.Target != t {
 		r.Target, r.recent, r.shapes = t, nil, map[string]*Shape{}
 		r.byColumn, r.present = make([]Cell, len(t.columns)), make([]byte, len(t.columns))
-		r.deletion = &Shape{Columns: t.Key, Delete: true}
+		r.deletion, r.truncation = &Shape{Columns: t.Key, Delete: true}, &Shape{Delete: true}
 	}
 	r.records, r.fresh, r.metUnknown, r.rejects = b.Records, fresh, false, nil
-	r.step = strconv.AppendInt(r.step[:0], cmp.Or(b.Mark.Replaces, b.Mark.Step), 10)
+	r.step = strconv.AppendInt(r.step[:0], rowNumber(b.Mark), 10)
 	r.rejected = append(r.rejected[:0], make([]bool, len(b.Records))...)
 	r.reaches = append(r.reaches[:0], make([]reach, len(t.counters))...)
-	r.Seek(0)
+	r.end = 0
+}
+
+// until moves on to the next run, which ends before an index.
+func (r *Rows) until(end int) *Rows {
+	first := r.end
+	r.end = end
+	r.Seek(first)
+	return r
 }
 
 // release lets go of the batch.
@@ -105,15 +117,15 @@ func (r *Rows) outcome() error {
 	return nil
 }
 
-// Left is the most rows that remain, the present one included.
-func (r *Rows) Left() int { return len(r.records) - r.Index }
+// Left is the most rows that remain in the run, the present one included.
+func (r *Rows) Left() int { return r.end - r.Index }
 
 // Next moves to the next row.
 func (r *Rows) Next() { r.Seek(r.Index + 1) }
 
 // Seek moves to the first row at or after an index that is not rejected.
 func (r *Rows) Seek(index int) {
-	for r.Index = index; r.Index < len(r.records) && (r.fresh || !r.metUnknown); r.Index++ {
+	for r.Index = index; r.Index < r.end && (r.fresh || !r.metUnknown); r.Index++ {
 		if r.rejected[r.Index] {
 			continue
 		}
@@ -138,8 +150,8 @@ func (r *Rows) Reject(index int, field string, cause error) {
 func (r *Rows) decode(record *reel.Record) (field string, err error) {
 	t := r.Target
 	r.text, r.Cells = r.text[:0], r.Cells[:0]
-	if record.Value == nil {
-		return r.decodeTombstone(record.Key)
+	if record.Value == nil || record.Op == reel.OpTruncate {
+		return r.decodeTombstone(record)
 	}
 	fields, err := r.parser.Object(record.Value)
 	if err != nil {
@@ -175,7 +187,7 @@ func (r *Rows) decode(record *reel.Record) (field string, err error) {
 		}
 	}
 	if t.Upsert && record.Key != nil {
-		r.compareKey(record.Key)
+		r.compareKey(record)
 	}
 	if t.step != nil {
 		r.present[t.step.place], r.byColumn[t.step.place] = 1, Cell{jsonrow.Number, r.step}

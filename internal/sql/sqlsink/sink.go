@@ -1,29 +1,32 @@
-// Package sqlsink writes steps into a SQL table, exactly once. A connector
+// Package sqlsink writes steps into SQL tables, exactly once. A connector
 // adds a [Dialect].
 //
-// A step is one transaction that starts with its marker. The rows go in by the
+// A step is one transaction that starts with its marker, however many tables it
+// writes. The rows go in by the
 // dialect's fastest way; only if the server refuses something does a second
 // transaction go through them one by one, to tell which.
 package sqlsink
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"fmt"
 	"io/fs"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/format/route"
+	"github.com/reel/reel/internal/schema"
 	"github.com/reel/reel/internal/sql/sqldb"
 )
 
 // Options are a SQL sink's settings. Each database's public SinkOptions convert to them.
 type Options struct {
-	Table      string   `yaml:"table" required:"the table to write, which is created if it does not exist" doc:"The table to write. A missing one is created."`
+	Table      string   `yaml:"table" default:"each record's own" doc:"The table to write, in which {table} and {schema} stand for a record's own. A missing one is created."`
 	Upsert     bool     `yaml:"mode" enum:"insert,upsert" default:"insert" doc:"upsert keeps one row for each key, and a tombstone deletes it."`
 	Key        []string `yaml:"key" default:"the primary key" doc:"The columns that identify a row."`
 	NewFields  string   `yaml:"new_fields" enum:"fail,add,ignore" default:"fail" doc:"What a field without a column does."`
@@ -43,8 +46,31 @@ type sink struct {
 	dialect Dialect
 	options Options
 
-	mu   sync.Mutex // guards the dialect and all below
-	only *tableWriter
+	// pattern is the option Table, in its two parts.
+	pattern sqldb.TableName
+
+	mu sync.Mutex // guards the dialect and all below
+	// home is where the markers stand, and what they call their destination: the sink's
+	// one table, or its pattern as the name of a table that is always missing.
+	home *tableWriter
+	// tables are the routed ones, by [sink.fold]. unlisted is true if one may lack its stored listing.
+	tables   map[sqldb.TableName]*tableWriter
+	unlisted bool
+	routings schema.Cache[routing]
+	// database and defaultSchema are where a table goes whose name has no schema.
+	database, defaultSchema string
+	// marked and links tell of each schema whether it has reel_commits, and its foreign keys.
+	marked map[string]bool
+	links  map[string][]link
+	// asked is the pipeline that CanUndo was last asked about.
+	asked reel.Mark
+
+	// Each step uses these again.
+	history  schema.History
+	owners   []*part
+	gathered []reel.Record
+	places   []int
+
 	// held is the newest marker that the sink has read or written.
 	held reel.Mark
 	// since is the first step whose rows the table must still hold.
@@ -69,11 +95,14 @@ func New(db *sql.DB, server *sqldb.Dialect, dialect Dialect, o Options) (reel.Si
 	switch {
 	case db == nil:
 		return nil, errors.New("a SQL sink needs a database")
+	case o.Table == "":
+		o.Table = route.Table
 	case strings.TrimSpace(o.Table) == "":
-		return nil, errors.New("a SQL sink needs a table")
+		return nil, errors.New("a SQL sink's table cannot be blank: name one, or leave it out for each record's own")
 	case strings.EqualFold(sqldb.SplitName(o.Table).Name, markersTable):
 		return nil, fmt.Errorf("%s holds reel's markers: choose another table", markersTable)
-	case !slices.Contains([]string{"", "fail", addFields, ignoreFields}, o.NewFields):
+	}
+	if !slices.Contains([]string{"", "fail", addFields, ignoreFields}, o.NewFields) {
 		return nil, fmt.Errorf("new_fields is %q: use fail, add or ignore", o.NewFields)
 	}
 	for i, name := range o.Key {
@@ -82,8 +111,14 @@ func New(db *sql.DB, server *sqldb.Dialect, dialect Dialect, o Options) (reel.Si
 		}
 	}
 	o.Key = slices.Clone(o.Key)
-	s := &sink{db: db, server: server, dialect: dialect, options: o}
-	s.only = s.newWriter(o.Table)
+	s := &sink{
+		db: db, server: server, dialect: dialect, options: o, pattern: sqldb.SplitName(o.Table),
+		tables: map[sqldb.TableName]*tableWriter{}, marked: map[string]bool{}, links: map[string][]link{},
+	}
+	s.home = s.newWriter(o.Table)
+	if err := s.checkPattern(); err != nil {
+		return nil, err
+	}
 	return s, nil
 }
 
@@ -91,138 +126,39 @@ func New(db *sql.DB, server *sqldb.Dialect, dialect Dialect, o Options) (reel.Si
 func (s *sink) Describe(ctx context.Context, source reel.SourceInfo) (info reel.SinkInfo, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	t, err := s.lookWithoutCreating(ctx)
-	if err != nil {
+	if err := s.lookWithoutCreating(ctx); err != nil {
 		return info, err
 	}
-	info = reel.SinkInfo{Identity: t.system + " table " + t.Path(), Upserts: t.Upsert}
-	if !t.hasMarkers {
-		info.Setup = s.dialect.CreateMarkers(t.markers())
+	info = reel.SinkInfo{Identity: s.server.System + " table " + s.home.target.Path(), Upserts: s.options.Upsert}
+	given := source.Schemas
+	if len(given) == 0 && !s.routes() {
+		given = []*reel.Schema{nil}
 	}
-	var given *reel.Schema
-	if len(source.Schemas) > 0 {
-		given = source.Schemas[0]
-	}
-	if err := s.only.describeColumns(t, given, &info); err != nil {
-		return info, err
-	}
-	return info, s.checkGrants(ctx, t, info.Setup)
-}
-
-// errStale ends an attempt that met a field which the table, as last seen, lacks.
-var errStale = errors.New("the table may have changed")
-
-// Write implements [reel.Sink]. It trusts what it last saw of the table until
-// something goes wrong, and looks again before it blames a record.
-func (s *sink) Write(ctx context.Context, b *reel.Batch) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	defer s.only.rows.release()
-	err := s.write(ctx, b)
-	return s.failure(ctx, s.only.target, b, err)
-}
-
-// write gives each attempt a session of its own, as a refusal can cost the connection.
-func (s *sink) write(ctx context.Context, b *reel.Batch) error {
-	attempt := func(load loader, fresh bool) error {
-		return s.session(ctx, func(ctx context.Context, conn *sql.Conn) error { return s.commit(ctx, conn, b, load, fresh) })
-	}
-	// After a batch with unknown fields, the next is likely to have them too.
-	known, err := s.only.target, errStale
-	if known != nil && known.exists && !s.only.rows.metUnknown {
-		if err = attempt(s.dialect.Load, false); !errors.Is(err, errStale) && !s.refused(err) && !reel.IsPermanent(err) {
-			return err
+	writers := make([]*tableWriter, len(given))
+	for i, from := range given {
+		r := s.route(from)
+		if writers[i] = r.to; r.cause != nil {
+			return info, reel.Permanentf("a record of the source has no place in table %q: %w", s.options.Table, r.cause)
 		}
 	}
-	prepared := false
-	err = s.session(ctx, func(ctx context.Context, conn *sql.Conn) error {
-		if err := s.prepare(ctx, conn, b); err != nil {
-			return err
-		}
-		if prepared = true; errors.Is(err, errStale) || !reflect.DeepEqual(known.Table, s.only.target.Table) || !s.refused(err) && !isRejects(err) {
-			return s.commit(ctx, conn, b, s.dialect.Load, true)
-		}
-		return err
-	})
-	if !prepared || !s.refused(err) {
-		return err
-	}
-	if s.mixesNumbers(s.only.target, b) {
-		if err := s.session(ctx, s.advanceCounters); err != nil {
-			return err
-		}
-		if err := attempt(s.dialect.Load, true); !s.refused(err) {
-			return err
+	if s.routes() && len(writers) > 0 {
+		if err := s.lookWithoutCreating(ctx, writers...); err != nil {
+			return info, err
 		}
 	}
-	return attempt(s.dialect.FindRejects, true)
-}
-
-// failure returns what to report for the error of a write or a trial.
-func (s *sink) failure(ctx context.Context, t *Target, b *reel.Batch, err error) error {
-	if err != nil && t != nil {
-		err = s.blameCounter(ctx, t, b, err)
-	}
-	if err != nil && !isRejects(err) {
-		return fmt.Errorf("write to table %q: %w", s.options.Table, err)
-	}
-	return err
-}
-
-func isRejects(err error) bool { return errors.As(err, new(reel.Rejects)) }
-
-func (s *sink) refused(err error) bool {
-	return errors.Is(err, ErrAltered) || s.dialect.Fault(err) == Refused
-}
-
-// A loader is a [Dialect]'s Load or FindRejects.
-type loader func(context.Context, *sql.Conn, *Rows) error
-
-// commit stores the marker and the rows, or nothing. Unless the target is
-// fresh, it gives up at the first unknown field.
-func (s *sink) commit(ctx context.Context, conn *sql.Conn, b *reel.Batch, load loader, fresh bool) error {
-	if err := s.findHeldKeys(ctx, conn, b); err != nil {
-		return err
-	}
-	err := s.transact(ctx, conn, s.dialect.Begin(b.Mark, false), func() error {
-		if err := s.checkFile(); err != nil {
-			return err
-		}
-		inserted, err := s.insertMarker(ctx, conn, b.Mark, stateCommitted)
-		if err != nil {
-			return err
-		}
-		if !inserted {
-			return fmt.Errorf("step %d is already settled in %s", b.Mark.Step, markersTable)
-		}
-		if err := s.checkHeld(ctx, conn); err != nil {
-			return err
-		}
-		if err := s.apply(ctx, conn, s.only.target, b, load, fresh); err != nil {
-			return err
-		}
-		if err := s.storeStrays(ctx, conn, b.Mark); err != nil {
-			return err
-		}
-		return s.advanceCounters(ctx, conn)
-	})
-	if err == nil {
-		s.held = b.Mark
-		s.only.rows.keys.strays.stored()
-	}
-	return err
-}
-
-// apply puts the batch's rows in the place of those that it replaces, in an open transaction.
-func (s *sink) apply(ctx context.Context, conn *sql.Conn, t *Target, b *reel.Batch, load loader, fresh bool) error {
-	if b.Mark.Replaces != 0 {
-		if err := t.deleteReplaced(ctx, conn, b); err != nil {
-			return err
+	planned := map[string]bool{}
+	for _, w := range append([]*tableWriter{s.home}, writers...) {
+		if t := w.target; !t.hasMarkers && !planned[t.Schema] {
+			if w.listing.Schema != "" {
+				info.Setup = append(info.Setup, "CREATE SCHEMA IF NOT EXISTS "+s.server.Quote(t.Schema))
+			}
+			planned[t.Schema], info.Setup = true, append(info.Setup, s.dialect.CreateMarkers(t.markers())...)
 		}
 	}
-	s.only.rows.start(t, b, fresh)
-	if err := load(ctx, conn, &s.only.rows); err != nil {
-		return err
+	for i, w := range writers {
+		if err := cmp.Or(reel.Permanent(w.target.taken), w.describeColumns(w.target, given[i], &info)); err != nil {
+			return info, err
+		}
 	}
-	return s.only.rows.outcome()
+	return info, s.checkGrants(ctx, writers, info.Setup)
 }

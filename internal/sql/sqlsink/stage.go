@@ -1,7 +1,6 @@
 package sqlsink
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -89,13 +88,18 @@ type Stages interface {
 	Latest(selection string) string
 }
 
+var errStagedPattern = reel.Permanentf("an engine's rows do not say which table they belong to: name one table in the sink")
+
 // Fit implements [Stager].
 func (s *sink) Fit(ctx context.Context, columns []reel.Column) (fields []Field, err error) {
+	if s.routes() {
+		return nil, errStagedPattern
+	}
 	err = s.exclusively(ctx, func(ctx context.Context, conn *sql.Conn) error {
 		if err := s.look(ctx, conn); err != nil {
 			return err
 		}
-		t := s.only.target
+		t := s.home.target
 		allowed, err := s.dialect.(Grants).MayCreate(ctx, conn, sqldb.TableName{Schema: t.Schema, Name: t.stagePrefix("")})
 		if err == nil && !allowed {
 			err = reel.Permanentf("permission denied: each step is staged in a table of its own: let this user CREATE and DROP tables in %q", t.Schema)
@@ -153,14 +157,19 @@ func stageID(m reel.Mark) string { return strings.ToLower(fmt.Sprintf("%.12s", m
 // Stage implements [Stager].
 func (s *sink) Stage(ctx context.Context, m reel.Mark, columns []reel.Column, deletes bool) (stage *Stage, err error) {
 	err = s.exclusively(ctx, func(ctx context.Context, conn *sql.Conn) error {
-		if err := s.prepare(ctx, conn, &reel.Batch{Mark: m, Unread: &reel.Schema{Columns: columns}}); err != nil {
+		if s.routes() {
+			return errStagedPattern
+		}
+		st := &step{Batch: &reel.Batch{Mark: m, Unread: &reel.Schema{Columns: columns}}}
+		defer st.release()
+		if _, err := s.prepare(ctx, conn, st, []*part{st.partOf(s.home)}); err != nil {
 			return err
 		}
 		// The claim has compared this ID with the markers, so any other is a lost ledger's.
 		if err := s.sweep(ctx, conn, m, true); err != nil {
 			return err
 		}
-		t := s.only.target
+		t := s.home.target
 		name := fmt.Sprintf("%s%s_%d_%.8s", t.stagePrefix(m.Pipeline), stageID(m), m.Step, strings.ToLower(rand.Text()))
 		stage = &Stage{Quoted: s.server.QuoteTable(sqldb.TableName{Schema: t.Schema, Name: name}), target: t, deletes: deletes}
 		if stage.Fields, err = t.fields(columns); err != nil {
@@ -192,7 +201,7 @@ func (s *sink) Sweep(ctx context.Context, m reel.Mark) error {
 // sweep goes by the markers, so it also finds a stage that an orphaned
 // job has created again.
 func (s *sink) sweep(ctx context.Context, conn *sql.Conn, m reel.Mark, otherIDs bool) error {
-	prefix := s.only.target.stagePrefix(m.Pipeline)
+	prefix := s.home.target.stagePrefix(m.Pipeline)
 	found, err := s.server.Tables(ctx, conn, prefix+"%")
 	if err != nil {
 		return err
@@ -200,7 +209,7 @@ func (s *sink) sweep(ctx context.Context, conn *sql.Conn, m reel.Mark, otherIDs 
 	for _, table := range found {
 		rest, ours := strings.CutPrefix(table.Name, prefix)
 		parts := strings.Split(rest, "_")
-		if !ours || table.Schema != s.only.target.Schema || len(parts) != 3 {
+		if !ours || table.Schema != s.home.target.Schema || len(parts) != 3 {
 			continue
 		}
 		step, err := strconv.ParseInt(parts[1], 10, 64)
@@ -225,9 +234,12 @@ func (s *sink) sweep(ctx context.Context, conn *sql.Conn, m reel.Mark, otherIDs 
 func (s *sink) Publish(ctx context.Context, m reel.Mark, stage *Stage, rows int64) error {
 	defer reel.Waiting(ctx, fmt.Sprintf("table %q to take the staged rows", s.options.Table))()
 	return s.exclusively(ctx, func(ctx context.Context, conn *sql.Conn) error {
-		err := s.commit(ctx, conn, &reel.Batch{Mark: m}, func(ctx context.Context, conn *sql.Conn, _ *Rows) error {
-			return s.unstage(ctx, conn, stage, cmp.Or(m.Replaces, m.Step), rows)
-		}, true)
+		st := &step{Batch: &reel.Batch{Mark: m}}
+		defer st.release()
+		st.partOf(s.home).replaces = m.Replaces != 0
+		err := s.commit(ctx, conn, st, func(ctx context.Context, conn *sql.Conn, _ Runs) error {
+			return s.unstage(ctx, conn, stage, rowNumber(m), rows)
+		})
 		if s.refused(err) {
 			err = reel.Permanent(err)
 		}

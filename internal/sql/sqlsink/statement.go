@@ -44,16 +44,18 @@ func (s *Statements) Append(dst []byte, rows *Rows, most int, wrap string) []byt
 	shape, start := rows.Shape, len(dst)
 	switch {
 	case shape.head != "":
+	case shape.Delete && len(shape.Columns) == 0:
+		shape.head = "DELETE FROM " + rows.Target.Quoted // TRUNCATE would commit on MySQL, and lock readers out elsewhere
 	case shape.Delete:
 		shape.head = "DELETE FROM " + rows.Target.Quoted + " WHERE "
 	default:
 		shape.head, shape.tail = s.Insert(rows.Target, shape)
 	}
 	separator := ","
-	if shape.Delete {
-		separator, most = " OR ", min(most, deleteRows)
-	} else if len(shape.Columns) == 0 {
+	if len(shape.Columns) == 0 {
 		most = 1
+	} else if shape.Delete {
+		separator, most = " OR ", min(most, deleteRows)
 	}
 	s.Indexes = s.Indexes[:0]
 	clear(s.keys)

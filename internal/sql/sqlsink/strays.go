@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"fmt"
 	"hash/fnv"
 
 	"github.com/reel/reel"
@@ -14,8 +13,7 @@ import (
 const mostStrays = 1000
 
 // strays are the records' keys that wrote a row with another key. Each step that
-// finds new ones stores them with its rows, and a claim loads them all: a key
-// comes to another worker only with its partition, and so after a claim.
+// finds new ones stores them with its rows, and [part.recall] loads them all.
 type strays struct {
 	digests map[uint64]bool
 	example string // the first of them
@@ -55,26 +53,23 @@ func (k *strays) add(key []byte) {
 	}
 }
 
-// stored notes that the transaction of [sink.storeStrays] has committed.
+// stored notes that the transaction of [tableWriter.storeStrays] has committed.
 func (k *strays) stored() { k.unstored, k.agreedStored = nil, k.agreed && len(k.digests) > 0 }
 
 // storeStrays adds to a step's transaction what is new about the keys, if any differ.
-func (s *sink) storeStrays(ctx context.Context, conn *sql.Conn, m reel.Mark) error {
-	k := &s.only.rows.keys.strays
+func (w *tableWriter) storeStrays(ctx context.Context, conn *sql.Conn, m reel.Mark) error {
+	k := &w.rows.keys.strays
 	if len(k.digests) == 0 || len(k.unstored) == 0 && k.agreed == k.agreedStored {
 		return nil
 	}
 	detail, _ := json.Marshal(strayNote{k.unstored, k.example, k.agreed}) // it always encodes
 	m.Detail = string(detail)
-	return s.only.storeNote(ctx, conn, m, stateStrays)
+	return w.storeNote(ctx, conn, m, stateStrays)
 }
 
 // loadStrays replaces what the sink knows of stray keys by what is stored.
-func (s *sink) loadStrays(ctx context.Context, conn *sql.Conn, m reel.Mark) error {
-	if !s.options.Upsert {
-		return nil
-	}
-	details, err := s.only.loadNotes(ctx, conn, m.Pipeline, stateStrays)
+func (w *tableWriter) loadStrays(ctx context.Context, conn *sql.Conn, m reel.Mark) error {
+	details, err := w.loadNotes(ctx, conn, m.Pipeline, stateStrays)
 	if err != nil {
 		return err
 	}
@@ -82,7 +77,7 @@ func (s *sink) loadStrays(ctx context.Context, conn *sql.Conn, m reel.Mark) erro
 	for _, detail := range details {
 		var note strayNote
 		if err := json.Unmarshal([]byte(detail), &note); err != nil {
-			return reel.Permanentf("a row of %s in the state %q is damaged: %w", markersTable, stateStrays, err)
+			return damaged(stateStrays, err)
 		}
 		for _, d := range note.Keys {
 			k.digests[d] = true
@@ -92,18 +87,6 @@ func (s *sink) loadStrays(ctx context.Context, conn *sql.Conn, m reel.Mark) erro
 		}
 	}
 	k.agreedStored = k.agreed
-	s.only.rows.keys.strays = k
-	return nil
-}
-
-// forgetStrays needs the right to delete only if there are some.
-func (s *sink) forgetStrays(ctx context.Context, conn *sql.Conn, m reel.Mark) error {
-	args := []any{s.only.target.Name, stateStrays, m.Pipeline}
-	if found, err := s.anyMarker(ctx, conn, noteRows, args...); err != nil || !found {
-		return err
-	}
-	if _, err := conn.ExecContext(ctx, s.markerSQL("DELETE FROM reel_commits WHERE "+noteRows), args...); err != nil {
-		return fmt.Errorf("forget the keys that differed from their rows', which needs DELETE on %s: %w", markersTable, err)
-	}
+	w.rows.keys.strays = k
 	return nil
 }

@@ -7,6 +7,9 @@ import (
 	"strings"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/schema"
+	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/sql/sqlerr"
 )
 
 // A tableWriter is the part of a sink that there is one of for each table. The
@@ -17,25 +20,28 @@ type tableWriter struct {
 	name   string
 	target *Target // as last seen; nil before the first look
 	rows   Rows
+
+	// listing is zero unless the table is a routed one. listed is true once it is stored.
+	listing listing
+	listed  bool
+	// part is the table's in step, which is being written.
+	step *step
+	part *part
+	// preparing is the step for which the table is being made or changed.
+	preparing reel.Mark
+
+	// recalled is true once the strays and the sources have been loaded under this claim.
+	recalled bool
+	// sources name the tables whose records an upsert has put here. The first storedSources are stored.
+	sources       []string
+	storedSources int
+	sourceNames   schema.Cache[string]
 }
+
+func (w *tableWriter) isRouted() bool { return w != w.home }
 
 func (s *sink) newWriter(name string) *tableWriter {
 	return &tableWriter{sink: s, name: name, rows: Rows{round: s.options.Round}}
-}
-
-// prepare looks at the table afresh, and makes it fit the batch.
-func (s *sink) prepare(ctx context.Context, conn *sql.Conn, b *reel.Batch) error {
-	if err := s.look(ctx, conn); err != nil {
-		return err
-	}
-	if !s.only.target.hasMarkers {
-		// Not made again here: the next claim compares what is left with the ledger.
-		return fmt.Errorf("table %s is gone", markersTable)
-	}
-	if err := s.checkDropped(ctx, conn, reel.Mark{ID: b.Mark.ID, Step: s.since}); err != nil {
-		return err
-	}
-	return s.only.prepareTable(ctx, conn, b)
 }
 
 // define runs DDL, and shows it beside an error.
@@ -52,10 +58,26 @@ func notDefined(ddl []string, cause error) error {
 	return fmt.Errorf("%w: mend that, or adapt this and run it yourself: %s", cause, strings.Join(ddl, "; "))
 }
 
-// change runs DDL and looks again. If the change is then done, an error only
-// means that another process made it first.
+// change runs DDL for the table and looks again. If the change is then done, an error
+// only means that another process made it first.
 func (w *tableWriter) change(ctx context.Context, conn *sql.Conn, ddl []string, done func(*Target) bool) error {
-	failure := w.transact(ctx, conn, w.dialect.Begin(reel.Mark{}, false), func() error { return w.define(ctx, conn, ddl) })
+	creates := !w.target.exists
+	failure := w.transact(ctx, conn, w.dialect.Begin(reel.Mark{}, false), func() error {
+		if creates { // first, as MySQL's DDL commits by itself
+			if err := w.storeNote(ctx, conn, withDetail(w.preparing, ""), stateMade); err != nil {
+				return err
+			}
+		}
+		return w.define(ctx, conn, ddl)
+	})
+	if _, answered := sqlerr.AnswerIn(failure); creates && answered {
+		_ = w.retractNote(ctx, conn, w.preparing, stateMade) // the failure to report is the DDL's
+	}
+	return w.confirm(ctx, conn, ddl, failure, done)
+}
+
+// confirm looks whether some DDL, which ended with failure or nil, has had its effect.
+func (w *tableWriter) confirm(ctx context.Context, conn *sql.Conn, ddl []string, failure error, done func(*Target) bool) error {
 	err := w.look(ctx, conn)
 	switch {
 	case err == nil && done(w.target):
@@ -66,4 +88,41 @@ func (w *tableWriter) change(ctx context.Context, conn *sql.Conn, ddl []string, 
 		return err
 	}
 	return reel.Permanentf("the catalog does not show the result of %s: check the name and the user's grants", ddl[0])
+}
+
+// prepareNotes creates reel_commits in the table's schema if it is missing, and a
+// schema that the records name.
+func (w *tableWriter) prepareNotes(ctx context.Context, conn *sql.Conn) error {
+	t := w.target
+	if t.hasMarkers = t.hasMarkers || w.marked[t.Schema]; t.hasMarkers {
+		return nil
+	}
+	if w.listing.Schema != "" {
+		if err := w.prepareSchema(ctx, conn, t.Schema); err != nil {
+			return err
+		}
+	}
+	ddl := w.dialect.CreateMarkers(t.markers())
+	failure := w.transact(ctx, conn, w.dialect.Begin(reel.Mark{}, false), func() error { return w.define(ctx, conn, ddl) })
+	delete(w.marked, t.Schema)
+	return w.confirm(ctx, conn, ddl, failure, func(t *Target) bool { return t.hasMarkers })
+}
+
+// prepareSchema asks first, since IF NOT EXISTS needs the right to create even where there is no need to.
+func (s *sink) prepareSchema(ctx context.Context, conn *sql.Conn, name string) error {
+	if found, err := s.hasSchema(ctx, conn, name); found || err != nil {
+		return err
+	}
+	failure := s.define(ctx, conn, []string{"CREATE SCHEMA " + s.server.Quote(name)})
+	if found, _ := s.hasSchema(ctx, conn, name); found { // if by another process
+		return nil
+	}
+	return failure
+}
+
+func (s *sink) hasSchema(ctx context.Context, conn *sql.Conn, name string) (found bool, _ error) {
+	var listed string
+	err := sqldb.Each(ctx, conn, "SELECT schema_name FROM information_schema.schemata", nil, []any{&listed},
+		func() { found = found || s.dialect.Fold(listed) == s.dialect.Fold(name) })
+	return found, err
 }

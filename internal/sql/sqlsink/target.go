@@ -6,7 +6,6 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 	"strings"
 
@@ -15,7 +14,7 @@ import (
 	"github.com/reel/reel/internal/sql/sqldb"
 )
 
-// A Target is the sink's table at one moment. A missing table has only a name.
+// A Target is a sink's table at one moment. A missing table has only a name.
 type Target struct {
 	*sqldb.Table
 	// Quoted is the table's name for a statement.
@@ -33,6 +32,7 @@ type Target struct {
 	ignoresUnknown     bool
 	awaited            []NewColumn // in a trial, the columns that a write would add
 	lacking            error       // the cause for a field that could have a column and has none
+	taken              error       // why no table can have a routed name
 	counters           []Counter
 	dialect            Dialect
 }
@@ -49,54 +49,6 @@ type Column struct {
 
 func (t *Target) markers() sqldb.TableName {
 	return sqldb.TableName{Schema: t.Schema, Name: markersTable}
-}
-
-// lookWithoutCreating is look for callers that must not even make a database file.
-func (s *sink) lookWithoutCreating(ctx context.Context) (*Target, error) {
-	err := s.session(sqldb.OnlyReading(ctx), s.look)
-	if s.server.System == "sqlite" && errors.Is(err, fs.ErrNotExist) {
-		return s.newTarget(&sqldb.Table{TableName: sqldb.SplitName(s.options.Table)}), nil
-	}
-	return s.only.target, err
-}
-
-// look reads the catalog into s.only.target.
-func (s *sink) look(ctx context.Context, conn *sql.Conn) error {
-	database, schema, err := s.dialect.Locate(ctx, conn)
-	if err != nil {
-		return err
-	}
-	if err := s.dialect.CheckName(sqldb.SplitName(s.options.Table).Name, false); err != nil {
-		return reel.Permanentf("no table can be called %q, as %w: choose another name", s.options.Table, err)
-	}
-	if err := s.noteFile(ctx, conn); err != nil {
-		return err
-	}
-	table, err := s.find(ctx, conn, s.options.Table)
-	if err != nil {
-		return err
-	}
-	if table == nil {
-		table = &sqldb.Table{TableName: sqldb.SplitName(s.options.Table), Database: database}
-		table.Schema = cmp.Or(table.Schema, schema)
-		if database == schema { // the server has no schemas within its databases
-			table.Database = table.Schema
-		}
-	}
-	t, err := s.writable(table)
-	if err != nil {
-		return err
-	}
-	if err := s.examine(ctx, conn, t); err != nil {
-		return err
-	}
-	markers, err := s.find(ctx, conn, s.server.QuoteTable(t.markers()))
-	if err != nil {
-		return err
-	}
-	t.hasMarkers = markers != nil
-	s.only.target = t
-	return nil
 }
 
 // writable returns the target of a table, which if it exists must suit the options.
@@ -128,20 +80,6 @@ func (s *sink) examine(ctx context.Context, conn *sql.Conn, t *Target) (err erro
 // Stored returns the columns that a field can fill.
 func (t *Target) Stored() []*Column {
 	return slices.DeleteFunc(slices.Clone(t.columns), func(c *Column) bool { return c.Generated || c == t.step })
-}
-
-// find returns a table that is fit to write to, or nil if there is none.
-func (s *sink) find(ctx context.Context, conn *sql.Conn, name string) (*sqldb.Table, error) {
-	table, err := s.server.Lookup(ctx, conn, name)
-	switch {
-	case errors.Is(err, sqldb.ErrNoTable):
-		return nil, nil
-	case err != nil:
-		return nil, err
-	case table.View:
-		return nil, reel.Permanentf("%q is a view: name the table behind it", table.String())
-	}
-	return table, s.dialect.Inspect(ctx, conn, table)
 }
 
 func (s *sink) newTarget(table *sqldb.Table) *Target {

@@ -26,7 +26,11 @@ type keyReader struct {
 	parsers [2]jsonrow.Parser // for an envelope, and for its payload
 	single  [1]jsonrow.Field
 	wrapped []byte // a sole value, as an array
+	picked  []jsonrow.Field
 	cells   []Cell
+
+	target  *Target // of the layouts
+	layouts schema.Cache[keyLayout]
 
 	// bare and quoted say that a key of that form has named its row.
 	bare, quoted bool
@@ -42,38 +46,56 @@ var (
 	errTwoRows    = errors.New(`the tombstone's key could be JSON or the key's own text, which are two rows: write keys as objects, like {"id":"a"}`)
 )
 
-func (r *Rows) decodeTombstone(key []byte) (field string, err error) {
-	t, k := r.Target, &r.keys
+// decodeTombstone goes by the old row where there is one, as that names its columns.
+func (r *Rows) decodeTombstone(record *reel.Record) (field string, err error) {
+	t, k, key := r.Target, &r.keys, record.Key
 	switch {
 	case !t.Upsert:
 		return "", errTombstone
+	case record.Op == reel.OpTruncate:
+		r.Shape = r.truncation
+		return "", nil
+	case record.Op != 0 && record.Op != reel.OpDelete:
+		return "", fmt.Errorf("its op is %s, and it has no value: make it a delete, or give it its row", record.Op)
+	case !t.exists && (key != nil || record.Before != nil):
+		return "", nil
+	case record.Before != nil:
+		if parts := keyOfRow(t, &k.parsers[0], record.Before); parts != nil {
+			return r.deleteBy(parts)
+		}
+	}
+	switch {
 	case key == nil:
 		return "", errNoKey
-	case !t.exists:
-		return "", nil
 	case k.strays.suspects(key):
 		return "", fmt.Errorf("the tombstone does not tell which row to delete, since records' keys differ from their rows': %s. "+
 			"Make the sink's key the record's key, and leave it unchanged in a transform; "+
 			"then remove the rows with such keys, and write them again with `reel reset --to-earliest`", k.strays.example)
 	}
-	parts, decoded := k.split(t, key)
+	parts, decoded := k.read(t, record)
 	switch {
 	case decoded && t.keyIsFreeText() && (k.held[string(key)] || key[0] == '"' && k.bare && !k.quoted):
 		return "", errTwoRows
 	case parts == nil && k.held[string(key)]:
 		parts = k.whole(t, key)
-	case parts == nil && (!utf8.Valid(key) || bytes.IndexByte(key, 0) >= 0):
+	case parts == nil && !isText(key):
 		return "", errKeyNotText
 	case parts == nil:
 		return "", fmt.Errorf("the tombstone's key %s must be a JSON array or object of the values for (%s): give the key columns the names that the keys use",
 			schema.Excerpt(key), Names(t.Key))
 	}
+	return r.deleteBy(parts)
+}
+
+func (r *Rows) deleteBy(parts []jsonrow.Field) (field string, err error) {
 	if field, err := r.convertKey(parts); err != nil {
 		return field, err
 	}
-	r.Cells, r.Shape = append(r.Cells, k.cells...), r.deletion
+	r.Cells, r.Shape = append(r.Cells, r.keys.cells...), r.deletion
 	return "", nil
 }
+
+func isText(key []byte) bool { return utf8.Valid(key) && bytes.IndexByte(key, 0) < 0 }
 
 // convertKey fills r.keys.cells.
 func (r *Rows) convertKey(parts []jsonrow.Field) (field string, err error) {
@@ -90,9 +112,9 @@ func (r *Rows) convertKey(parts []jsonrow.Field) (field string, err error) {
 	return "", nil
 }
 
-// compareKey notes whether a tombstone with this key would delete the present row.
-func (r *Rows) compareKey(key []byte) {
-	t, k := r.Target, &r.keys
+// compareKey notes whether a tombstone with the record's key would delete the present row.
+func (r *Rows) compareKey(record *reel.Record) {
+	t, k, key := r.Target, &r.keys, record.Key
 	if k.strays.full() {
 		return
 	}
@@ -104,7 +126,7 @@ func (r *Rows) compareKey(key []byte) {
 		k.strays.agreed = true // the commonest case, at the least cost
 		return
 	}
-	parts, decoded := k.split(t, key)
+	parts, decoded := k.read(t, record)
 	switch {
 	case parts == nil && t.keyIsFreeText() && bytes.Equal(key, first.Text):
 		// A tombstone finds it among the held keys, or is rejected by itself.
@@ -149,7 +171,7 @@ func looksEncoded(key []byte) bool {
 func (k *keyReader) split(t *Target, key []byte) (parts []jsonrow.Field, decoded bool) {
 	sole := len(t.Key) == 1
 	switch {
-	case !utf8.Valid(key), bytes.IndexByte(key, 0) >= 0:
+	case !isText(key):
 		return nil, false
 	case sole && (!looksEncoded(key) || schema.IsJSON(t.Key[0].Type) && key[0] != '"'):
 		return k.whole(t, key), false
@@ -199,9 +221,11 @@ func payload(fields []jsonrow.Field) []byte {
 // inKeyOrder sorts the fields of a key such as {"id":3} into the order of the key
 // columns, and reports whether they are exactly those.
 func inKeyOrder(t *Target, fields []jsonrow.Field) bool {
-	if len(fields) != len(t.Key) {
-		return false
-	}
+	return len(fields) == len(t.Key) && keyFirst(t, fields)
+}
+
+// keyFirst moves the fields of the key columns to the front, in order, and reports whether all are there.
+func keyFirst(t *Target, fields []jsonrow.Field) bool {
 	for i, c := range t.Key {
 		ahead := slices.IndexFunc(fields[i:], func(f jsonrow.Field) bool { named, _ := t.match(f.Name); return named == c })
 		if ahead < 0 {
@@ -230,9 +254,9 @@ func (k *keyReader) hold(key string) {
 
 // findHeldKeys asks the table which of the tombstones' keys that look like JSON
 // are also the text of a row's key. Most steps have none, and ask nothing.
-func (s *sink) findHeldKeys(ctx context.Context, conn *sql.Conn, b *reel.Batch) error {
-	clear(s.only.rows.keys.held)
-	if !s.only.target.keyIsFreeText() {
+func (w *tableWriter) findHeldKeys(ctx context.Context, conn *sql.Conn, b *reel.Batch) error {
+	clear(w.rows.keys.held)
+	if !w.target.keyIsFreeText() {
 		return nil
 	}
 	var keys []any
@@ -242,26 +266,26 @@ func (s *sink) findHeldKeys(ctx context.Context, conn *sql.Conn, b *reel.Batch) 
 		}
 	}
 	for some := range slices.Chunk(keys, StatementRows) {
-		if err := s.findHeld(ctx, conn, some); err != nil {
+		if err := w.findHeld(ctx, conn, some); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *sink) findHeld(ctx context.Context, conn *sql.Conn, keys []any) error {
+func (w *tableWriter) findHeld(ctx context.Context, conn *sql.Conn, keys []any) error {
 	places := make([]string, len(keys))
 	for i := range places {
-		places[i] = s.server.Placeholder(i + 1)
+		places[i] = w.server.Placeholder(i + 1)
 	}
 	var key string
-	query := fmt.Sprintf("SELECT %[1]s FROM %[2]s WHERE %[1]s IN (%[3]s)", s.only.target.Key[0].Quoted, s.only.target.Quoted, strings.Join(places, ", "))
-	err := sqldb.Each(ctx, conn, query, keys, []any{&key}, func() { s.only.rows.keys.hold(strings.TrimRight(key, " ")) })
+	query := fmt.Sprintf("SELECT %[1]s FROM %[2]s WHERE %[1]s IN (%[3]s)", w.target.Key[0].Quoted, w.target.Quoted, strings.Join(places, ", "))
+	err := sqldb.Each(ctx, conn, query, keys, []any{&key}, func() { w.rows.keys.hold(strings.TrimRight(key, " ")) })
 	switch {
-	case !s.refused(err):
+	case !w.refused(err):
 		return err
 	case len(keys) == 1:
 		return nil // the column cannot hold it
 	}
-	return errors.Join(s.findHeld(ctx, conn, keys[:len(keys)/2]), s.findHeld(ctx, conn, keys[len(keys)/2:]))
+	return errors.Join(w.findHeld(ctx, conn, keys[:len(keys)/2]), w.findHeld(ctx, conn, keys[len(keys)/2:]))
 }

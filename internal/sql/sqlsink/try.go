@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/reel/reel"
@@ -23,9 +24,9 @@ type Deferrals interface {
 // StandIns is the part of a [Dialect] whose server rolls back neither a new table
 // nor a counter that a row has pushed up.
 type StandIns interface {
-	// StandIn makes a table that only this session sees, by the DDL or else like t.
+	// StandIn makes a table of that name which only this session sees, by the DDL or else like t.
 	// It returns the table and the statement that drops it, or nil if it may not.
-	StandIn(ctx context.Context, conn *sql.Conn, t *Target, ddl []string) (table *sqldb.Table, drop string, err error)
+	StandIn(ctx context.Context, conn *sql.Conn, name sqldb.TableName, t *Target, ddl []string) (table *sqldb.Table, drop string, err error)
 }
 
 // Files is the part of a [Dialect] whose databases are files.
@@ -43,67 +44,120 @@ var errTried = errors.New("the records were only tried")
 func (s *sink) Try(ctx context.Context, b *reel.Batch) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	defer s.only.rows.release()
-	t, err := s.lookWithoutCreating(ctx)
-	if err != nil {
-		return err
+	st, err := s.planTrial(ctx, b)
+	defer st.release()
+	if err != nil || len(st.parts) == 0 {
+		return s.failure(ctx, st, err)
 	}
 	host := s
-	if files, ok := s.dialect.(Files); ok && !t.exists {
-		host = &sink{server: s.server, dialect: s.dialect, options: s.options}
-		host.only = host.newWriter(s.options.Table)
+	if files, ok := s.dialect.(Files); ok && !slices.ContainsFunc(st.parts, func(p *part) bool { return p.target.exists }) {
+		host = &sink{server: s.server, dialect: s.dialect}
 		if host.db, err = files.Scratch(); err != nil {
 			return err
 		}
 		defer host.db.Close()
 	}
 	attempt := func(load loader) error {
-		return host.session(ctx, func(ctx context.Context, conn *sql.Conn) error { return host.try(ctx, conn, t, b, load) })
+		return host.session(ctx, func(ctx context.Context, conn *sql.Conn) error { return s.try(ctx, conn, st, load) })
 	}
 	if err = attempt(s.dialect.Load); s.refused(err) {
-		if host.mixesNumbers(t, b) {
+		if slices.ContainsFunc(st.parts, (*part).mixesNumbers) {
 			return nil // a write would move the sequence first, which a trial may not
 		}
-		err = attempt(s.dialect.FindRejects)
+		err = attempt(s.findRejects)
 	}
-	return host.failure(ctx, t, b, err)
+	for _, p := range st.parts {
+		p.recalled = false // so that the trial leaves no trace
+	}
+	return s.failure(ctx, st, err)
 }
 
-func (s *sink) try(ctx context.Context, conn *sql.Conn, t *Target, b *reel.Batch, load loader) (err error) {
-	var ddl []string
-	missing := t.missingColumns(b)
-	if t.exists {
-		if err = s.findHeldKeys(ctx, conn, b); err == nil && t.hasMarkers {
-			err = s.loadStrays(ctx, conn, b.Mark)
-		}
-	} else if len(missing) > 0 {
-		ddl, err = s.only.createStatements(t, missing)
+// planTrial is [sink.plan] with a fresh look at all that it finds, and creates nothing.
+func (s *sink) planTrial(ctx context.Context, b *reel.Batch) (*step, error) {
+	if err := s.lookWithoutCreating(ctx); err != nil {
+		return new(step), err
+	}
+	plan := func() (*step, error) { return s.split(b) }
+	if t := s.home.target; t.exists || t.hasMarkers {
+		plan = func() (*step, error) { return s.plan(ctx, b) }
+	}
+	st, err := plan()
+	if err == nil && s.routes() {
+		err = s.lookWithoutCreating(ctx, writersOf(st.parts)...)
 	}
 	if err != nil {
+		return st, err
+	}
+	var v verdict
+	for _, p := range st.parts {
+		if p.fresh, p.recalled = true, false; p.target.taken != nil {
+			_ = v.add(p, p.rejectAll(p.target.taken)) // they are rejects
+		}
+	}
+	return st, v.err()
+}
+
+// A trial is what a write would do to a part's table before the rows.
+type trial struct {
+	*part
+	ddl     []string    // for a table that is missing
+	missing []NewColumn // that the records need
+	awaited []NewColumn // that would be added
+}
+
+func (p *part) newTrial(ctx context.Context, conn *sql.Conn) (_ *trial, err error) {
+	t := p.target
+	p.into, p.outcome = t, nil
+	trial := &trial{part: p, missing: t.missingColumns(p.batch)}
+	if !t.exists {
+		if len(trial.missing) > 0 {
+			trial.ddl, err = p.createStatements(t, trial.missing)
+		}
+		return trial, err
+	}
+	if trial.awaited, err = p.historyLacks(ctx, conn); err != nil {
+		return nil, err
+	}
+	if p.options.NewFields == addFields {
+		trial.awaited = trial.missing
+	}
+	return trial, p.examineChanges(ctx, conn)
+}
+
+func (s *sink) try(ctx context.Context, conn *sql.Conn, st *step, load loader) (err error) {
+	trials := make([]*trial, len(st.parts))
+	for i, p := range st.parts {
+		if trials[i], err = p.newTrial(ctx, conn); err != nil {
+			return err
+		}
+	}
+	if err := s.link(ctx, conn, st); err != nil {
 		return err
 	}
-	if standIns, ok := s.dialect.(StandIns); ok && (ddl != nil || b.Mark.Replaces == 0 && t.setsIdentity(b)) {
-		table, drop, err := standIns.StandIn(ctx, conn, t, ddl)
+	var v verdict
+	for i, t := range s.needingStandIns(st, trials) {
+		drop, err := t.standIn(ctx, conn, i)
 		if drop != "" {
 			defer tidy(ctx, conn, drop)
 		}
-		if err != nil && ddl != nil {
-			return s.only.blameFields(b, missing, notDefined(ddl, err))
-		} else if err != nil || table == nil {
+		if err := v.add(t.part, err); err != nil {
 			return err
 		}
-		if t, err = s.writable(table); err != nil {
-			return err
-		}
-		ddl = nil
+	}
+	if err := v.err(); err != nil {
+		return err
 	}
 	err = s.transact(ctx, conn, s.dialect.Begin(reel.Mark{}, false), func() error {
-		into, err := s.trialTarget(ctx, conn, t, ddl, missing)
-		if err != nil {
-			return s.only.blameFields(b, missing, err)
+		for _, t := range trials {
+			if err := t.makeTarget(ctx, conn); err != nil {
+				return cmp.Or(v.add(t.part, t.blameName(t.blameFields(t.batch, t.missing, err))), v.err())
+			}
 		}
-		if err = s.apply(ctx, conn, into, b, load, true); err == nil {
-			err = s.only.rows.checkCounters()
+		err := s.apply(ctx, conn, st, load)
+		for _, t := range trials {
+			if err == nil && t.into != nil {
+				err = t.rows.checkCounters()
+			}
 		}
 		if deferrals, ok := s.dialect.(Deferrals); ok && err == nil {
 			err = deferrals.CheckDeferred(ctx, conn)
@@ -116,24 +170,58 @@ func (s *sink) try(ctx context.Context, conn *sql.Conn, t *Target, b *reel.Batch
 	return err
 }
 
-// trialTarget creates a missing table within the trial's transaction. It adds no
+// needingStandIns returns the trials that would leave a trace in their tables. Rows
+// cannot refer to those of a stand-in, so linked tables have them all or none.
+func (s *sink) needingStandIns(st *step, trials []*trial) []*trial {
+	if _, ok := s.dialect.(StandIns); !ok {
+		return nil
+	}
+	traces := func(t *trial) bool { return t.ddl != nil || st.Mark.Replaces == 0 && t.target.setsIdentity(t.batch) }
+	linked := slices.ContainsFunc(trials, func(t *trial) bool { return t.linked && traces(t) })
+	return slices.DeleteFunc(slices.Clone(trials), func(t *trial) bool { return !(t.linked && linked) && !traces(t) })
+}
+
+// standIn sends the trial's rows to a stand-in, or nowhere if the user may not make one.
+func (t *trial) standIn(ctx context.Context, conn *sql.Conn, number int) (drop string, err error) {
+	name := sqldb.TableName{Schema: t.home.target.Schema, Name: fmt.Sprint(ownPrefix, "trial_", number)}
+	table, drop, err := t.dialect.(StandIns).StandIn(ctx, conn, name, t.target, t.ddl)
+	switch {
+	case err != nil && t.ddl != nil:
+		return drop, t.blameFields(t.batch, t.missing, notDefined(t.ddl, err))
+	case err == nil && table != nil:
+		t.into, err = t.writable(table)
+	default:
+		t.into = nil
+	}
+	t.ddl = nil
+	return drop, err
+}
+
+// makeTarget creates a missing table within the trial's transaction. It adds no
 // column, which would lock readers out, and passes over the fields that would get one.
-func (s *sink) trialTarget(ctx context.Context, conn *sql.Conn, t *Target, ddl []string, missing []NewColumn) (*Target, error) {
-	if ddl == nil {
-		copied := *t
-		if s.options.NewFields == addFields {
-			copied.awaited = missing
+func (t *trial) makeTarget(ctx context.Context, conn *sql.Conn) error {
+	if t.into == nil {
+		return nil
+	}
+	if t.ddl == nil {
+		copied := *t.into
+		copied.awaited, t.into = t.awaited, &copied
+		return nil
+	}
+	if t.listing.Schema != "" {
+		if err := t.prepareSchema(ctx, conn, t.listing.Schema); err != nil {
+			return err
 		}
-		return &copied, nil
 	}
-	if err := s.define(ctx, conn, ddl); err != nil {
-		return nil, err
+	if err := t.define(ctx, conn, t.ddl); err != nil {
+		return err
 	}
-	table, err := s.server.Lookup(ctx, conn, t.Quoted)
-	if err != nil {
-		return nil, err
+	table := &sqldb.Table{TableName: t.target.TableName}
+	err := t.server.Describe(ctx, conn, table)
+	if err == nil {
+		t.into, err = t.writable(table)
 	}
-	return s.writable(table)
+	return err
 }
 
 // setsIdentity reports whether a record has a field for a column that counts by itself.

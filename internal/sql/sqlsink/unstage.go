@@ -37,7 +37,7 @@ func (s *sink) unstage(ctx context.Context, conn *sql.Conn, stage *Stage, step, 
 	if err := stage.checkKeys(ctx, conn); err != nil {
 		return err
 	}
-	if err := s.only.rows.checkStaged(ctx, conn, stage); err != nil {
+	if err := s.home.rows.checkStaged(ctx, conn, stage); err != nil {
 		return err
 	}
 	if err := stage.checkOrder(ctx, conn, ranked); err != nil {
@@ -51,7 +51,7 @@ func (s *sink) unstage(ctx context.Context, conn *sql.Conn, stage *Stage, step, 
 	if err := count(""); err != nil {
 		return err
 	}
-	return s.stageReaches(ctx, conn, stage)
+	return s.home.stageReaches(ctx, conn, stage)
 }
 
 // checkKeys refuses a NULL in a key, as Write does. The copy would take all such
