@@ -34,6 +34,8 @@ func plans(rows int) []plan {
 		{"mysql-kafka", "MySQL → Kafka", usual(rows), mysqlToKafka},
 		{"kafka-mysql", "Kafka → MySQL", usual(rows), kafkaToMySQL},
 		{"kafka-mysql-inserts", "Kafka → MySQL, local_infile off", usual(rows), insertsToMySQL},
+		{"tables-postgres", "Kafka → 100 PostgreSQL tables", usual(rows), tablesOnPostgres},
+		{"tables-mysql", "Kafka → 100 MySQL tables", usual(rows), tablesOnMySQL},
 		{"kafka-file", "Kafka → file", usual(rows), kafkaToFiles},
 		{"series-read", "series read", usual(rows), readSeries},
 		{"jq-kafka", "PostgreSQL → jq → Kafka", usual(rows), jqToKafka},

@@ -30,8 +30,10 @@ func (m mysqlCopy) client(ctx context.Context, args ...string) *exec.Cmd {
 	return cmd
 }
 
-func (m mysqlCopy) dump(ctx context.Context) *exec.Cmd {
-	return m.client(ctx, "--quick", "--batch", "--raw", "--skip-column-names", "-e", "SELECT * FROM copied")
+func (m mysqlCopy) dump(ctx context.Context) *exec.Cmd { return m.query(ctx, "SELECT * FROM copied") }
+
+func (m mysqlCopy) query(ctx context.Context, query string) *exec.Cmd {
+	return m.client(ctx, "--quick", "--batch", "--raw", "--skip-column-names", "-e", query)
 }
 
 func (m mysqlCopy) toMySQL(ctx context.Context) (end, error) {

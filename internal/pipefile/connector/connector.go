@@ -75,6 +75,8 @@ type Env struct {
 
 	// Locate tells another program how to read the source's ranges. It is nil if none can.
 	Locate handoff.Locator
+	// SourceDatabase is the URL of a SQL source.
+	SourceDatabase string
 	// WritesFiles is set if the sink is a folder.
 	WritesFiles bool
 	// SinkFile is the path of a sink that is one file, whose folder must exist.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/blame"
 	"github.com/reel/reel/internal/pipefile/connector"
 	"github.com/reel/reel/internal/spark/engine"
 	"github.com/reel/reel/internal/sql/sqlsink"
@@ -19,7 +20,11 @@ type sink struct {
 }
 
 func (s *sink) Open(env *connector.Env) (reel.Sink, error) {
-	env.SinkFile = s.database.File(s.database.Locate(env, s.URL))
+	located := s.database.Locate(env, s.URL)
+	if s.Table == "" && located == env.SourceDatabase {
+		return nil, blame.Setting("table", `missing: each record would go back into the table that it came from: name another, or a pattern such as "{table}_copy"`)
+	}
+	env.SinkFile = s.database.File(located)
 	db, err := s.database.Pool(env, s.URL)
 	if err != nil {
 		return nil, err

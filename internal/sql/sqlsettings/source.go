@@ -38,6 +38,7 @@ func (s *source) Open(env *connector.Env) (reel.Source, error) {
 	options := s.options()
 	options.Vars = env.Vars
 	source, err := s.database.NewSource(db, options)
+	env.SourceDatabase = s.database.Locate(env, s.URL)
 	if query, ok := source.(handoff.Query); ok {
 		env.Locate = s.database.locator(s.database.Locate(env, s.URL), query)
 	}

@@ -78,3 +78,40 @@ func copyIntoTwin(s *site, text []byte) time.Duration {
 	}))
 	return time.Since(started)
 }
+
+// BenchmarkTables times a step whose rows take turns among 100 tables. Each is
+// followed by one with the same rows for one table, and x-one is the ratio of the two.
+func BenchmarkTables(b *testing.B) {
+	const tables, count = 100, 50_000
+	for _, database := range testenv.Databases {
+		for _, mode := range []string{"insert", "upsert"} {
+			b.Run(database.Name+"/"+mode, func(b *testing.B) {
+				s := newSite(b, database)
+				s.exec(eventsTable(s, "t"))
+				var schemas []*reel.Schema
+				for _, name := range numbered("t#", 0, tables) {
+					s.exec(eventsTable(s, name))
+					schemas = append(schemas, &reel.Schema{Table: name})
+				}
+				one, many := s.begin(sqlsink.Options{Upsert: mode == "upsert"}), s.begin(sqlsink.Options{Table: "{table}", Upsert: mode == "upsert"})
+				write := func(w *writer) time.Duration {
+					batch, _ := w.events(count)
+					for i := range batch.Records {
+						batch.Records[i].Schema = schemas[i%tables]
+					}
+					started := time.Now()
+					s.must(w.Write(b.Context(), batch))
+					return time.Since(started)
+				}
+				first := write(many) - write(one) // it reads the catalog
+				var forMany, forOne time.Duration
+				for b.Loop() {
+					forMany, forOne = forMany+write(many), forOne+write(one)
+				}
+				b.ReportMetric(float64(forMany)/float64(b.N), "ns/op")
+				b.ReportMetric(float64(forMany)/float64(forOne), "x-one")
+				b.ReportMetric(first.Seconds()*1000, "first-extra-ms")
+			})
+		}
+	}
+}
