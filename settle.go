@@ -94,17 +94,24 @@ func (s *session) undo(ctx context.Context, rewind *ledger.Step) error {
 		return err
 	}
 	defer Waiting(ctx, "the sink to undo its steps")()
-	for after := *rewind.Target; ; {
-		numbers, to, err := s.ledger.Undone(ctx, rewind, after, stepsPerUndo)
+	// It walks to the last part and undoes on the way back, as output may refer to older output.
+	afters, back := []int64{*rewind.Target}, false
+	for len(afters) > 0 {
+		numbers, to, err := s.ledger.Undone(ctx, rewind, afters[len(afters)-1], stepsPerUndo)
 		if err != nil || to == nil {
 			return err
 		}
+		if back = back || len(numbers) < stepsPerUndo; !back {
+			afters = append(afters, numbers[len(numbers)-1])
+			continue
+		}
 		m := s.mark(rewind, &ledger.Marker{Positions: to})
-		if err := s.useSink(func() error { return undoer.Undo(ctx, m, numbers) }); err != nil || len(numbers) < stepsPerUndo {
+		if err := s.useSink(func() error { return undoer.Undo(ctx, m, numbers) }); err != nil {
 			return err
 		}
-		after = numbers[len(numbers)-1]
+		afters = afters[:len(afters)-1]
 	}
+	return nil
 }
 
 // undoer returns the sink if it can take away the output of the steps from first

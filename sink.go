@@ -129,7 +129,7 @@ type Undoer interface {
 	CanUndo(ctx context.Context, first Mark) error
 	// Undo stores the rewind's marker m, unless it is there, and then removes
 	// the output of the listed steps. It is idempotent, may be called without
-	// Begin and by several processes at once, and gets a long list in parts.
+	// Begin and by several processes at once, and gets a long list in parts, the newest first.
 	Undo(ctx context.Context, m Mark, steps []int64) error
 }
 
@@ -137,7 +137,8 @@ type Undoer interface {
 // data, as a foreign key does.
 type Cascader interface {
 	// Cascade tells what removing the output of the steps from first to last would
-	// do beyond that: all together, or each step by itself as in a redo. It changes nothing.
+	// do beyond that: all together, or each step by itself as in a redo. It follows
+	// CanUndo, and changes nothing.
 	Cascade(ctx context.Context, first, last int64, stepByStep bool) (Cascade, error)
 }
 

@@ -105,6 +105,15 @@ func (r *Rows) until(end int) *Rows {
 // release lets go of the batch.
 func (r *Rows) release() { r.records, r.rejects = nil, nil }
 
+// shrink lets go of the room that a large row took, which each of many tables would keep.
+func (r *Rows) shrink() {
+	const mostKept = 16 << 10
+	if cap(r.text) > mostKept {
+		r.text, r.Cells, r.parser = nil, nil, jsonrow.Parser{}
+		clear(r.byColumn)
+	}
+}
+
 // outcome says why the rows that were applied must not be committed, if so.
 func (r *Rows) outcome() error {
 	switch {

@@ -54,7 +54,9 @@ func (st *step) partOf(w *tableWriter) *part {
 // release lets go of the batch.
 func (st *step) release() {
 	for _, p := range st.parts {
-		p.rows.release()
+		if p.rows.release(); len(p.tables) > 1 {
+			p.rows.shrink()
+		}
 		p.tableWriter.step, p.tableWriter.part = nil, nil
 	}
 }
