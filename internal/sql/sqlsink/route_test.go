@@ -230,7 +230,7 @@ func TestTheLimitOnTablesOutlastsARestart(t *testing.T) {
 	}, "sqlite")
 }
 
-const family = `CREATE TABLE parent (id int PRIMARY KEY, _reel_step bigint);
+const linkedTables = `CREATE TABLE parent (id int PRIMARY KEY, _reel_step bigint);
 	CREATE TABLE child (id int PRIMARY KEY, parent int, _reel_step bigint, FOREIGN KEY (parent) REFERENCES parent (id) %s);
 	CREATE TABLE zygote (id int PRIMARY KEY, parent int, _reel_step bigint, FOREIGN KEY (parent) REFERENCES parent (id) %[1]s);
 	CREATE TABLE loner (id int PRIMARY KEY, parent int, _reel_step bigint);`
@@ -252,7 +252,7 @@ func TestLinkedTablesDoNotDependOnWhereStepsAreCut(t *testing.T) {
 			}
 			var results []string
 			for _, size := range []int{1, 7, len(records)} {
-				s.exec(fmt.Sprintf(family, action))
+				s.exec(fmt.Sprintf(linkedTables, action))
 				w, rejected := s.begin(sqlsink.Options{Table: route.Table, Upsert: true}), 0
 				for some := range slices.Chunk(records, size) {
 					rejected += len(w.sift(some...))
@@ -270,7 +270,7 @@ func TestLinkedTablesDoNotDependOnWhereStepsAreCut(t *testing.T) {
 
 func TestUndoAndRedoCoverEveryTable(t *testing.T) {
 	everywhere(t, func(s *site) {
-		s.exec(fmt.Sprintf(family, ""))
+		s.exec(fmt.Sprintf(linkedTables, ""))
 		w := s.begin(byRecord)
 		const all = "SELECT 'c', id, _reel_step FROM child UNION ALL SELECT 'l', id, _reel_step FROM loner UNION ALL SELECT 'p', id, _reel_step FROM parent " +
 			"UNION ALL SELECT 'z', id, _reel_step FROM zygote ORDER BY 1, 2"
@@ -318,7 +318,7 @@ func TestUndoAsksOnlyOfTheTablesThatItsStepsWrote(t *testing.T) {
 
 func TestCascadeCountsOnlyWhatStays(t *testing.T) {
 	everywhere(t, func(s *site) {
-		s.exec(fmt.Sprintf(family, "ON DELETE CASCADE"))
+		s.exec(fmt.Sprintf(linkedTables, "ON DELETE CASCADE"))
 		w := s.begin(byRecord)
 		w.send(to("parent", `{"id":1}`), to("child", `{"id":1,"parent":1}`))
 		w.send(to("child", `{"id":2,"parent":1}`))
@@ -342,8 +342,8 @@ func TestADroppedTableAmongMany(t *testing.T) {
 			}
 		}
 		w := s.begin(byRecord)
-		expectCauses(s, w.sift(to("a", `{"id":1}`), to("b", `{"id":1}`), to("empty", `{"id":1,"id":2}`)), "two fields")
-		s.exec("DROP TABLE empty")
+		expectCauses(s, w.sift(to("a", `{"id":1}`), to("b", `{"id":1}`), to("unfilled", `{"id":1,"id":2}`)), "two fields")
+		s.exec("DROP TABLE unfilled")
 		w = w.restarted(byRecord)
 		w.send(to("b", `{"id":2}`))
 		s.exec("DROP TABLE b")
