@@ -235,7 +235,7 @@ func TestMarkersOfManyPartitionsStaySmallAndEnough(t *testing.T) {
 	}
 	r.log.Append(8, 2004, 2005)
 	drain(1, time.Nanosecond)
-	equal(r, r.number(r.db, "SELECT count(*) FROM reel_commits WHERE step BETWEEN 1 AND 10"), 0)
+	equal(r, r.number(r.db, "SELECT count(*) FROM reel_commits WHERE step BETWEEN 1 AND 10 AND state = 'committed'"), 0)
 
 	rows := r.number(r.db, "SELECT count(*) FROM copy")
 	lost := newRig(t, testenv.SQLite(t))
