@@ -6,9 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
-	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -25,15 +26,16 @@ import (
 type point string
 
 const (
-	pointWritten   point = "written"   // the step's file is in the stage
+	pointWritten   point = "written"   // the step's files are in the stage
 	pointStaged    point = "staged"    // so is its marker
 	pointMarked    point = "marked"    // the step is decided
-	pointPublished point = "published" // the output shows it, and the stage is still there
+	pointShown     point = "shown"     // the output shows one more of its files
+	pointPublished point = "published" // the output shows them all, and the stage is still there
 )
 
-// commit stores m unless its step is decided, and reports whether it did. If m
-// has a format, write gives the file's content. check, if given, has the last word.
-func (f *folder) commit(m marker, write func(*os.File) error, check func() error) (ours bool, err error) {
+// commit stores m unless its step is decided, and reports whether it did. write gives
+// the content of the file for each of m's subfolders. check, if given, has the last word.
+func (f *folder) commit(m marker, write func(i int, file *os.File) error, check func() error) (ours bool, err error) {
 	if m.Stage, err = f.newStage(m.Mark); err != nil {
 		return false, err
 	}
@@ -87,16 +89,28 @@ func (f *folder) newStage(m reel.Mark) (name string, err error) {
 	return name, nil
 }
 
-func (f *folder) fill(stage string, m marker, write func(*os.File) error) error {
-	if m.Format != "" {
-		if err := createSynced(filepath.Join(stage, "data"), write); err != nil {
+// stagedPath is where a stage holds the file for its marker's ith subfolder.
+func stagedPath(stage string, i int) string {
+	if i == 0 {
+		return filepath.Join(stage, "data")
+	}
+	return filepath.Join(stage, "data."+strconv.Itoa(i))
+}
+
+func (f *folder) fill(stage string, m marker, write func(i int, file *os.File) error) error {
+	var paths []string
+	for i := range m.subfolders() {
+		paths = append(paths, stagedPath(stage, i))
+	}
+	if err := createSynced(append(paths, filepath.Join(stage, "marker")), func(i int, file *os.File) error {
+		if i < len(paths) {
+			return write(i, file)
+		}
+		if err := f.reached(pointWritten); err != nil {
 			return err
 		}
-	}
-	if err := f.reached(pointWritten); err != nil {
-		return err
-	}
-	if err := createSynced(filepath.Join(stage, "marker"), func(file *os.File) error { return json.NewEncoder(file).Encode(m) }); err != nil {
+		return json.NewEncoder(file).Encode(m)
+	}); err != nil {
 		return err
 	}
 	return syncFolder(stage, filepath.Dir(stage))
@@ -111,34 +125,6 @@ func (f *folder) finish(name string, decided marker) error {
 		}
 	}
 	return os.RemoveAll(stage)
-}
-
-func (f *folder) publish(stage string, m marker) error {
-	if err := f.syncShelf(m.Mark); err != nil {
-		return err
-	}
-	if err := f.reached(pointMarked); err != nil {
-		return err
-	}
-	step := m.Step
-	if m.Replaces != 0 {
-		step = m.Replaces
-	}
-	for _, format := range formats {
-		var err error
-		if output := f.outputPath(m.ID, step, format); format == m.Format {
-			err = os.Rename(filepath.Join(stage, "data"), output)
-		} else if m.Replaces != 0 {
-			err = os.Rename(output, filepath.Join(stage, "replaced."+format))
-		}
-		if unlessMissing(err) != nil {
-			return err
-		}
-	}
-	if err := syncFolder(f.dir); err != nil {
-		return err
-	}
-	return f.reached(pointPublished)
 }
 
 // settle stores m unless its step is decided, and returns the step's marker once
@@ -192,47 +178,43 @@ func (f *folder) sweep() error {
 func (f *folder) claim(m reel.Mark) error {
 	err := f.checkOwner(m)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = f.offerOwner(f.own("pipeline"), m); err == nil || errors.Is(err, fs.ErrExist) {
+		if err = f.offer(m, f.own(), map[string]string{"pipeline": m.Pipeline}); err == nil || errors.Is(err, fs.ErrExist) {
 			err = f.checkOwner(m)
 		}
 	}
 	return err
 }
 
+// checkOwner accepts any owner for the mark of a trial that has no pipeline.
 func (f *folder) checkOwner(m reel.Mark) error {
 	path := f.own("pipeline")
 	owner, err := os.ReadFile(path)
-	if name := strings.TrimSpace(string(owner)); err == nil && name != m.Pipeline {
+	if name := strings.TrimSpace(string(owner)); err == nil && m.Pipeline != "" && name != m.Pipeline {
 		return reel.Permanentf("%s holds the output of pipeline %q: give each pipeline a folder of its own, or delete %s if that one has ended for good",
 			f.dir, name, path)
 	}
 	return err
 }
 
-func (f *folder) offerOwner(path string, m reel.Mark) error {
-	name, err := f.newStage(m)
+// offer puts files of one line into dir, each whole and for good. It overwrites none, but fails with [fs.ErrExist].
+func (f *folder) offer(m reel.Mark, dir string, lines map[string]string) error {
+	stage, err := f.newStage(m)
 	if err != nil {
 		return err
 	}
-	offer := f.own("staging", name, "pipeline")
-	if err = createSynced(offer, func(file *os.File) error {
-		_, err := fmt.Fprintln(file, m.Pipeline)
+	names := slices.Sorted(maps.Keys(lines))
+	var offers []string
+	for _, name := range names {
+		offers = append(offers, f.own("staging", stage, name))
+	}
+	err = createSynced(offers, func(i int, file *os.File) error {
+		_, err := fmt.Fprintln(file, lines[names[i]])
 		return err
-	}); err == nil {
-		err = os.Link(offer, path)
+	})
+	for i := 0; i < len(names) && err == nil; i++ {
+		err = os.Link(offers[i], filepath.Join(dir, names[i]))
 	}
-	return errors.Join(err, os.RemoveAll(filepath.Dir(offer)), syncFolder(f.own()))
-}
-
-func createSynced(path string, write func(*os.File) error) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return err
-	}
-	if err = write(file); err == nil {
-		err = file.Sync()
-	}
-	return errors.Join(err, file.Close())
+	return errors.Join(err, os.RemoveAll(f.own("staging", stage)), syncFolder(dir))
 }
 
 // syncShelf makes a step's marker durable, unless pruning has taken its shelf.
@@ -244,23 +226,6 @@ func (f *folder) syncShelf(m reel.Mark) error {
 		}
 	}
 	return err
-}
-
-// syncFolder makes the names in folders durable. Windows has no call for that.
-func syncFolder(paths ...string) error {
-	if runtime.GOOS == "windows" {
-		return nil
-	}
-	for _, path := range paths {
-		dir, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(dir.Sync(), dir.Close()); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func unlessMissing(err error) error {

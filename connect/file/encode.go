@@ -1,12 +1,15 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"io"
+	"slices"
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/format/csvout"
 	"github.com/reel/reel/internal/format/recordform"
+	"github.com/reel/reel/internal/schema"
 )
 
 // A format's name is also its files' extension.
@@ -20,55 +23,124 @@ var formats = []string{formatJSONL, formatCSV}
 // writeSize keeps the encoder's buffer in the processor's cache.
 const writeSize = 256 << 10
 
-// An encoder turns a step's values into the text of its file.
+// An encoder turns a step's records into the text of its files.
 type encoder struct {
-	format string
-	table  csvout.Table
-	buf    []byte
+	format   string
+	pattern  pattern
+	columns  reel.Columns
+	declared *schema.Declared
+	history  schema.History
+	buf      []byte
+
+	// The rest describes the step that was last prepared.
+	records []reel.Record
+	// outputs are in the order of their first records.
+	outputs []*output
+	// next links each record to the following one of its output. It is empty if there is only one.
+	next []int32
 }
 
-// prepare finds the header and the rejects of a step, before anything is written.
-func (e *encoder) prepare(b *reel.Batch) error {
+// An output is one file of a step.
+type output struct {
+	sub               string
+	first, last, rows int
+	// table has a CSV file's header.
+	table csvout.Table
+}
+
+// A destination is where the records of one schema go, or why they cannot.
+type destination struct {
+	*output
+	err error
+}
+
+// prepare finds the outputs of a step, their headers and the rejects, before anything is written.
+func (e *encoder) prepare(b *reel.Batch) (rejects reel.Rejects, err error) {
+	if b, err = e.history.Rows(b); err != nil {
+		return nil, err
+	}
+	e.records, e.outputs, e.next = b.Records, nil, e.next[:0]
+	bySub := map[string]*output{}
+	find := func(s *reel.Schema) destination {
+		sub, err := e.pattern.fill(s)
+		if err != nil {
+			return destination{err: err}
+		}
+		o := bySub[sub]
+		if o == nil {
+			o = &output{sub: sub}
+			bySub[sub] = o
+		}
+		return destination{o, e.head(o, s)}
+	}
+	if b.Count() > int64(len(b.Records)) {
+		to := find(b.Unread)
+		e.outputs = append(e.outputs, to.output)
+		return nil, reel.Permanent(to.err)
+	}
+	if e.pattern != top {
+		e.next = slices.Grow(e.next, len(b.Records))[:len(b.Records)]
+	}
+	var destinations schema.Cache[destination]
+	for i := range b.Records {
+		r := &b.Records[i]
+		to := destinations.Get(r.Schema, find)
+		field, err := "", to.err
+		if err == nil && len(e.columns) > 0 {
+			field, err = e.declared.Check(r.Value)
+		}
+		if err == nil && e.format == formatCSV {
+			err = to.table.Widen(r.Value)
+		}
+		if err != nil {
+			rejects = append(rejects, reel.Reject{Index: i, Field: field, Cause: err})
+			continue
+		}
+		if to.rows == 0 {
+			to.first, e.outputs = i, append(e.outputs, to.output)
+		} else if len(e.next) > 0 {
+			e.next[to.last] = int32(i)
+		}
+		to.last = i
+		to.rows++
+	}
+	return rejects, nil
+}
+
+// head puts the declared columns in an output's header, and then those of a schema.
+func (e *encoder) head(o *output, s *reel.Schema) error {
 	if e.format != formatCSV {
 		return nil
 	}
 	var names []string
-	known := b.Unread
-	if len(b.Records) > 0 {
-		known = b.Records[0].Schema
+	for _, c := range slices.Concat(e.columns, cmp.Or(s, new(reel.Schema)).Columns) {
+		names = append(names, c.Name)
 	}
-	if known != nil {
-		for _, column := range known.Columns {
-			names = append(names, column.Name)
-		}
-	}
-	e.table.Reset(names...)
-	var rejects reel.Rejects
-	for i := range b.Records {
-		if err := e.table.Widen(b.Records[i].Value); err != nil {
-			rejects = append(rejects, reel.Reject{Index: i, Cause: err})
-		}
-	}
-	if len(rejects) > 0 {
-		return rejects
-	}
-	return nil
+	return o.table.Include(names...)
 }
 
-// encode writes a step that was prepared.
-func (e *encoder) encode(ctx context.Context, w io.Writer, b *reel.Batch) (err error) {
+// after returns the place of the record that follows another in its output.
+func (e *encoder) after(i int) int {
+	if len(e.next) == 0 {
+		return i + 1
+	}
+	return int(e.next[i])
+}
+
+// encode writes an output of a step that was prepared and has no rejects.
+func (e *encoder) encode(ctx context.Context, w io.Writer, o *output) (err error) {
 	e.buf = e.buf[:0]
 	csv := e.format == formatCSV
 	if csv {
-		e.buf = e.table.AppendHeader(e.buf)
+		e.buf = o.table.AppendHeader(e.buf)
 	}
-	for i := range b.Records {
+	for i, left := o.first, o.rows; left > 0; i, left = e.after(i), left-1 {
 		if !csv {
-			e.buf = recordform.AppendValue(e.buf, b.Records[i].Value)
-		} else if e.buf, err = e.table.AppendRow(e.buf, b.Records[i].Value); err != nil {
+			e.buf = recordform.AppendValue(e.buf, e.records[i].Value)
+		} else if e.buf, err = o.table.AppendRow(e.buf, e.records[i].Value); err != nil {
 			return err
 		}
-		if len(e.buf) >= writeSize || i == len(b.Records)-1 {
+		if len(e.buf) >= writeSize || left == 1 {
 			if err := ctx.Err(); err != nil {
 				return err
 			}

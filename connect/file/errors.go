@@ -35,6 +35,8 @@ func classify(err error) error {
 	const advice = "%w: the sink needs a folder that it may write to, on a file system with hard links"
 	if errors.Is(err, errSettled) || isOutage(err) {
 		return err
+	} else if errors.Is(err, errNoFolder) {
+		return reel.Permanent(err)
 	} else if denialsPass && errors.Is(err, fs.ErrPermission) {
 		return reel.Unknown(fmt.Errorf(advice, err))
 	}

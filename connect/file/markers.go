@@ -17,6 +17,8 @@ type folder struct {
 	dir string
 	// prepared is the last shelf that is known to be on disk for good.
 	prepared string
+	// registered has the subfolders by their keys, as they were last read.
+	registered map[string]string
 	// reached lets tests stop a commit between its parts.
 	reached func(point) error
 }
@@ -35,10 +37,20 @@ const (
 type marker struct {
 	reel.Mark
 	State string `json:"state"`
-	// Format is that of the step's file, if it has one.
+	// Format is that of the step's files, if it has any.
 	Format string `json:"format,omitempty"`
+	// Folders are the subfolders that get a file each. Without them, the top gets the only one.
+	Folders []string `json:"folders,omitempty"`
 	// Stage names the attempt that made the marker.
 	Stage string `json:"stage"`
+}
+
+// subfolders returns where the step's files go.
+func (m marker) subfolders() []string {
+	if m.Format != "" && len(m.Folders) == 0 {
+		return []string{top}
+	}
+	return m.Folders
 }
 
 func (f *folder) own(names ...string) string {
@@ -54,8 +66,8 @@ func (f *folder) markerPath(m reel.Mark) string {
 }
 
 // outputPath has part of the ID, since a new ledger may use a step's number again.
-func (f *folder) outputPath(id string, step int64, format string) string {
-	return filepath.Join(f.dir, fmt.Sprintf("%012d-%.8s.%s", step, id, format))
+func (f *folder) outputPath(sub, id string, step int64, format string) string {
+	return filepath.Join(f.pathOf(sub), fmt.Sprintf("%012d-%.8s.%s", step, id, format))
 }
 
 func (f *folder) readMarker(key reel.Mark) (m marker, err error) {
@@ -64,7 +76,8 @@ func (f *folder) readMarker(key reel.Mark) (m marker, err error) {
 	if err != nil {
 		return m, err
 	}
-	if json.Unmarshal(text, &m) != nil || m.ID != key.ID || m.Step != key.Step || m.State != stateCommitted && m.State != stateAborted {
+	if json.Unmarshal(text, &m) != nil || m.ID != key.ID || m.Step != key.Step || m.State != stateCommitted && m.State != stateAborted ||
+		slices.ContainsFunc(m.Folders, func(sub string) bool { return !isSubfolder(sub) }) {
 		return m, reel.Permanentf("the marker %s is damaged: restore it from a backup, or move the folder away and run `reel reset`", path)
 	}
 	return m, nil

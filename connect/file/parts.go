@@ -46,10 +46,7 @@ func (s *sink) Settled(ctx context.Context, m reel.Mark) (settled bool, err erro
 // dir, in the order of their names. They must be as many as b counts.
 func (s *sink) Publish(ctx context.Context, b *reel.Batch, dir string) error {
 	return s.do(ctx, func() error {
-		if err := s.encoder.prepare(b); err != nil {
-			return err
-		}
-		if err := s.write(b, func(f *os.File) error { return s.encoder.join(ctx, f, dir, b.Count()) }); err != nil {
+		if err := s.write(b, func(f *os.File, o *output) error { return s.encoder.join(ctx, f, o, dir, b.Count()) }); err != nil {
 			return err
 		}
 		_ = s.sweep() // the step is done, and the next claim reports what fails here
@@ -57,21 +54,21 @@ func (s *sink) Publish(ctx context.Context, b *reel.Batch, dir string) error {
 	})
 }
 
-func (e *encoder) join(ctx context.Context, w io.Writer, dir string, want int64) error {
+func (e *encoder) join(ctx context.Context, w io.Writer, o *output, dir string, want int64) error {
 	parts, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	out := bufio.NewWriterSize(w, writeSize)
 	if e.format == formatCSV {
-		_, _ = out.Write(e.table.AppendHeader(nil)) // Flush reports the error
+		_, _ = out.Write(o.table.AppendHeader(nil)) // Flush reports the error
 	}
 	var rows int64
 	for _, part := range parts {
 		if !strings.HasPrefix(part.Name(), "part-") {
 			continue
 		}
-		n, err := e.copyPart(ctx, out, filepath.Join(dir, part.Name()))
+		n, err := e.copyPart(ctx, out, o, filepath.Join(dir, part.Name()))
 		if rows += n; err != nil {
 			return err
 		}
@@ -85,7 +82,7 @@ func (e *encoder) join(ctx context.Context, w io.Writer, dir string, want int64)
 	return out.Flush()
 }
 
-func (e *encoder) copyPart(ctx context.Context, w io.Writer, path string) (rows int64, err error) {
+func (e *encoder) copyPart(ctx context.Context, w io.Writer, o *output, path string) (rows int64, err error) {
 	part, err := os.Open(path)
 	if err != nil {
 		return 0, err
@@ -94,9 +91,12 @@ func (e *encoder) copyPart(ctx context.Context, w io.Writer, path string) (rows 
 	lines := bufio.NewScanner(part)
 	lines.Buffer(make([]byte, writeSize), limit.Record)
 	for ; lines.Scan(); rows++ {
+		if field, err := e.declared.Check(lines.Bytes()); err != nil {
+			return rows, reel.Permanentf("the column %q of a row: %w; mend or filter it in the SQL", field, err)
+		}
 		if e.format != formatCSV {
 			e.buf = append(append(e.buf[:0], lines.Bytes()...), '\n')
-		} else if e.buf, err = e.table.AppendRow(e.buf[:0], lines.Bytes()); err != nil {
+		} else if e.buf, err = o.table.AppendRow(e.buf[:0], lines.Bytes()); err != nil {
 			return rows, reel.Permanentf("line %d of %s: %w", rows+1, path, err)
 		}
 		if _, err := w.Write(e.buf); err != nil {

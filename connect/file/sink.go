@@ -1,6 +1,6 @@
 // Package file reads a file of CSV or JSON Lines as a stream, and writes a
-// pipeline's steps to a folder, one file for each, exactly once. docs/connectors/files.md
-// describes both.
+// pipeline's steps to a folder, one file for each step and table, exactly once.
+// docs/connectors/files.md describes both.
 package file
 
 import (
@@ -16,17 +16,23 @@ import (
 	"sync"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/schema"
 )
 
 // SinkOptions configure [NewSink].
 type SinkOptions struct {
 	// Format is "jsonl", the default, or "csv".
 	Format string
+	// Columns are types that the values must fit, and the first columns of a CSV header.
+	Columns reel.Columns
 }
 
 // NewSink returns a sink that writes the values of each step to a file in dir,
-// which it creates at the first step. The sink is a [reel.Describer], a
-// [reel.Resolver], a [reel.MarkerKeeper], a [reel.Trier] and a [reel.Undoer].
+// which it creates at the first step. With {table} or {schema} in dir, as in
+// "lake/{table}", each record goes to the folder of its table.
+//
+// The sink is a [reel.Describer], a [reel.Resolver], a [reel.MarkerKeeper], a
+// [reel.Trier] and a [reel.Undoer].
 func NewSink(dir string, o SinkOptions) (reel.Sink, error) {
 	format := cmp.Or(o.Format, formatJSONL)
 	if !slices.Contains(formats, format) {
@@ -35,11 +41,14 @@ func NewSink(dir string, o SinkOptions) (reel.Sink, error) {
 	if dir == "" {
 		return nil, errors.New("a file sink needs a folder")
 	}
-	dir, err := filepath.Abs(dir)
+	dir, pattern, err := splitPath(dir)
 	if err != nil {
 		return nil, err
 	}
-	return &sink{folder: folder{dir: dir, reached: func(point) error { return nil }}, encoder: encoder{format: format}}, nil
+	return &sink{
+		folder:  folder{dir: dir, reached: func(point) error { return nil }},
+		encoder: encoder{format: format, pattern: pattern, columns: slices.Clone(o.Columns), declared: schema.Declare(o.Columns)},
+	}, nil
 }
 
 type sink struct {
@@ -53,12 +62,16 @@ type sink struct {
 // Describe names the folder without its parents, which differ from machine to
 // machine. The markers tell another folder of that name apart.
 func (s *sink) Describe(context.Context, reel.SourceInfo) (reel.SinkInfo, error) {
-	info := reel.SinkInfo{Identity: fmt.Sprintf("folder %q of %s files", filepath.Base(s.dir), s.encoder.format)}
+	name, whole := filepath.Base(s.dir), s.pathOf(string(s.encoder.pattern))
+	if s.encoder.pattern != top {
+		name += "/" + string(s.encoder.pattern)
+	}
+	info := reel.SinkInfo{Identity: fmt.Sprintf("folder %q of %s files", name, s.encoder.format)}
 	switch found, err := os.Stat(s.dir); {
 	case errors.Is(err, fs.ErrNotExist):
 		info.Setup = []string{"the folder " + s.dir}
-		if slices.Contains(formats, strings.TrimPrefix(strings.ToLower(filepath.Ext(s.dir)), ".")) {
-			info.Warnings = []string{fmt.Sprintf("%s becomes a folder with one %s file for each step: the setting format, not the name, chooses the kind", s.dir, s.encoder.format)}
+		if slices.Contains(formats, strings.TrimPrefix(strings.ToLower(filepath.Ext(whole)), ".")) {
+			info.Warnings = []string{fmt.Sprintf("%s becomes a folder with one %s file for each step: the setting format, not the name, chooses the kind", whole, s.encoder.format)}
 		}
 	case err != nil:
 		return info, classify(err)
@@ -80,34 +93,74 @@ func (s *sink) do(ctx context.Context, call func() error) error {
 
 func (s *sink) Write(ctx context.Context, b *reel.Batch) error {
 	return s.do(ctx, func() error {
-		if err := s.encoder.prepare(b); err != nil {
-			return err
-		}
-		return s.write(b, func(f *os.File) error { return s.encoder.encode(ctx, f, b) })
+		return s.write(b, func(f *os.File, o *output) error { return s.encoder.encode(ctx, f, o) })
 	})
 }
 
-// write commits a step. Unless it is empty, content gives its file.
-func (s *sink) write(b *reel.Batch, content func(*os.File) error) error {
+// prepare returns the rejects of a step as its error, or else the subfolders that are new. It changes nothing.
+func (s *sink) prepare(b *reel.Batch) (fresh map[string]string, err error) {
+	rejects, err := s.encoder.prepare(b)
+	if err != nil {
+		return nil, err
+	}
+	fresh, err = s.admit(b.Mark, s.encoder.outputs, func(o *output, cause error) {
+		for i, left := o.first, o.rows; left > 0; i, left = s.encoder.after(i), left-1 {
+			rejects = append(rejects, reel.Reject{Index: i, Cause: cause})
+		}
+	})
+	if err == nil && len(rejects) > 0 {
+		slices.SortFunc(rejects, func(a, b reel.Reject) int { return a.Index - b.Index })
+		err = rejects
+	}
+	return fresh, err
+}
+
+// makeRoom prepares a step, and claims the folder and the subfolders for it.
+func (s *sink) makeRoom(b *reel.Batch) error {
+	fresh, err := s.prepare(b)
+	if err != nil {
+		return err
+	}
 	if err := s.checkHeld(); err != nil {
 		return err
 	}
 	if err := s.claim(b.Mark); err != nil {
 		return err
 	}
-	// The output that this step replaces must not arrive after it.
-	if b.Mark.Replaces != 0 {
-		if err := s.sweep(); err != nil {
+	// Each race that is lost leaves one subfolder fewer to register.
+	for err = s.register(b.Mark, fresh); errors.Is(err, fs.ErrExist); err = s.register(b.Mark, fresh) {
+		before, lost := len(fresh), err
+		if fresh, err = s.prepare(b); err != nil {
 			return err
+		} else if len(fresh) >= before {
+			return lost
 		}
 	}
-	m := marker{Mark: b.Mark, State: stateCommitted}
-	if b.Count() > 0 {
-		m.Format = s.encoder.format
+	if err != nil || b.Mark.Replaces == 0 {
+		return err
+	}
+	// The output that this step replaces must not arrive after it, and must be within reach.
+	if err := s.sweep(); err != nil {
+		return err
+	}
+	_, err = s.everywhere()
+	return err
+}
+
+// write commits a step. content gives each of its files.
+func (s *sink) write(b *reel.Batch, content func(*os.File, *output) error) error {
+	if err := s.makeRoom(b); err != nil {
+		return err
+	}
+	m, outputs := marker{Mark: b.Mark, State: stateCommitted}, s.encoder.outputs
+	for _, o := range outputs {
+		if m.Format = s.encoder.format; o.sub != top {
+			m.Folders = append(m.Folders, o.sub)
+		}
 	}
 	// The folder may have been deleted, and made again for the stage. From this
 	// second look on, deleting it takes the stage too.
-	ours, err := s.commit(m, content, s.checkHeld)
+	ours, err := s.commit(m, func(i int, f *os.File) error { return content(f, outputs[i]) }, s.checkHeld)
 	if err == nil && !ours {
 		err = fmt.Errorf("step %d %w", m.Step, errSettled)
 	}
@@ -140,7 +193,7 @@ func (s *sink) Begin(ctx context.Context, m reel.Mark) (newest reel.Mark, err er
 		if newest, err = s.newest(m.Pipeline); err != nil {
 			return err
 		}
-		s.held = newest
+		s.held, s.registered = newest, nil
 		return s.sweep()
 	})
 	return newest, err
@@ -168,13 +221,19 @@ func (s *sink) Undo(ctx context.Context, m reel.Mark, steps []int64) error {
 		if _, err := s.settle(marker{Mark: m, State: stateCommitted}); err != nil {
 			return err
 		}
-		for _, step := range steps {
-			for _, format := range formats {
-				if err := unlessMissing(os.Remove(s.outputPath(m.ID, step, format))); err != nil {
-					return err
+		subs, err := s.everywhere()
+		if err != nil {
+			return err
+		}
+		for _, sub := range subs {
+			for _, step := range steps {
+				for _, format := range formats {
+					if err := cmp.Or(unlessMissing(os.Remove(s.outputPath(sub, m.ID, step, format))), ctx.Err()); err != nil {
+						return err
+					}
 				}
 			}
 		}
-		return syncFolder(s.dir)
+		return s.syncOutput(subs)
 	})
 }

@@ -229,7 +229,7 @@ func TestFolderDeletedDuringAStep(t *testing.T) {
 	must(t, open(t, dir, "").Write(t.Context(), batch(1, 0, "1")))
 	var s *sink
 	s = interrupted(t, dir, pointWritten, func() error {
-		return errors.Join(os.Remove(s.markerPath(mark(1))), os.Remove(s.outputPath(mark(1).ID, 1, formatJSONL)))
+		return errors.Join(os.Remove(s.markerPath(mark(1))), os.Remove(s.outputPath(top, mark(1).ID, 1, formatJSONL)))
 	})
 	_, err := s.Begin(t.Context(), mark(0))
 	must(t, err)
@@ -267,12 +267,16 @@ func TestStepsSortAcrossShelves(t *testing.T) {
 	expect(t, dir, "2\n", "9999\n", "10999\n")
 }
 
+func benchmarkRow(id int) []byte {
+	return fmt.Appendf(nil, `{"id":%d,"customer":"Zoë Adams","total":-19.90,"at":"2026-01-09T14:05:00Z","tags":["a","b"]}`, id)
+}
+
 func BenchmarkWrite50000(b *testing.B) {
 	for _, format := range formats {
 		b.Run(format, func(b *testing.B) {
 			s, step := open(b, b.TempDir(), format), batch(0, 0)
 			for i := range 50_000 {
-				step.Add(reel.Record{Value: fmt.Appendf(nil, `{"id":%d,"customer":"Zoë Adams","total":-19.90,"at":"2026-01-09T14:05:00Z","tags":["a","b"]}`, i)})
+				step.Add(reel.Record{Value: benchmarkRow(i)})
 			}
 			b.SetBytes(int64(step.Size()))
 			b.ReportAllocs()

@@ -13,15 +13,14 @@ import (
 // Try implements [reel.Trier].
 func (s *sink) Try(ctx context.Context, b *reel.Batch) error {
 	return s.do(ctx, func() error {
-		if b.Mark.Pipeline != "" {
-			if err := unlessMissing(s.checkOwner(b.Mark)); err != nil {
-				return err
-			}
+		if err := unlessMissing(s.checkOwner(b.Mark)); err != nil {
+			return err
 		}
 		if err := s.tryLink(); err != nil {
 			return err
 		}
-		return s.encoder.prepare(b)
+		_, err := s.prepare(b)
+		return err
 	})
 }
 

@@ -3,6 +3,7 @@ package schema
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -78,6 +79,8 @@ func (h *History) write(r *reel.Record) (err error) {
 	case r.Op == reel.OpTruncate:
 	case r.Value != nil:
 		err = h.writeFields(r.Value)
+	case r.Op != reel.OpDelete:
+		err = fmt.Errorf("the %s has no value: give it its row, or make it a delete", r.Op)
 	case r.Before != nil:
 		err = h.writeFields(r.Before)
 	default:
@@ -100,13 +103,16 @@ func (h *History) writeField(name, value []byte) {
 
 func (h *History) writeFields(row []byte) error {
 	fields, err := h.parser.Object(row)
+	if err != nil {
+		return fmt.Errorf("a history needs each change's row as a JSON object, and this one is %w", err)
+	}
 	for i := range fields {
 		if isHistory(string(fields[i].Name)) {
 			return errors.New("the row has a field " + string(fields[i].Name) + ", which its history needs for itself: rename it in a transform")
 		}
 		h.writeField(fields[i].Name, fields[i].Raw)
 	}
-	return err
+	return nil
 }
 
 // writeKey reads a key as a source writes it: one value without quotes, or an array of several.
@@ -116,15 +122,11 @@ func (h *History) writeKey(r *reel.Record) error {
 	}
 	key := h.keys.Get(r.Schema, func(s *reel.Schema) reel.Columns { return s.Columns.Key() })
 	if len(key) == 1 {
-		value := r.Key
-		if !isUnquoted(key[0].Type) || !jsonrow.Valid(value) {
-			var err error
-			if value, err = AppendText(nil, r.Key); err != nil {
-				return err
-			}
+		value, err := keyValue(key[0].Type, r.Key)
+		if err == nil {
+			h.writeField([]byte(key[0].Name), value)
 		}
-		h.writeField([]byte(key[0].Name), bytes.TrimSpace(value))
-		return nil
+		return err
 	}
 	values, err := h.parser.Array(r.Key)
 	if err != nil || len(key) == 0 || len(values) != len(key) {
@@ -136,6 +138,18 @@ func (h *History) writeKey(r *reel.Record) error {
 	return nil
 }
 
-func isUnquoted(t reel.ColumnType) bool {
-	return slices.Contains([]reel.ColumnType{reel.TypeInteger, reel.TypeDecimal, reel.TypeFloat, reel.TypeBoolean, reel.TypeJSON, reel.TypeArray, reel.TypeRecord}, t)
+// keyValue returns the JSON of a key's only column.
+func keyValue(t reel.ColumnType, key []byte) ([]byte, error) {
+	switch t {
+	case reel.TypeInteger, reel.TypeDecimal, reel.TypeFloat, reel.TypeBoolean:
+		if bytes.ContainsAny(key, `{[`) { // another writer's envelope, which would pass for the value
+			return nil, errUnknownRow
+		}
+		fallthrough
+	case reel.TypeJSON, reel.TypeArray, reel.TypeRecord:
+		if jsonrow.Valid(key) {
+			return key, nil
+		}
+	}
+	return AppendText(nil, key)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/connect/file"
+	"github.com/reel/reel/internal/format/route"
 	"github.com/reel/reel/internal/pipefile/connector"
 	"github.com/reel/reel/internal/spark/engine"
 )
@@ -15,7 +16,7 @@ import (
 // Connector is this package's entry in the list of connectors.
 var Connector = connector.Connector{
 	Kind: "file", Title: "Files", Prefixes: []string{"file:"},
-	Doc:    "`file:PATH`. A source is one file, or `-` for standard input. A sink is a folder, with a file for each step.",
+	Doc:    "`file:PATH`. A source is one file, or `-` for standard input. A sink is a folder, with a file for each step; its path may hold `{table}` and `{schema}`.",
 	Source: func() connector.Source { return &source{} },
 	Sink:   func() connector.Sink { return &sink{} },
 }
@@ -24,7 +25,8 @@ func pathIn(url string) string { return strings.TrimPrefix(strings.TrimPrefix(ur
 
 type sink struct {
 	connector.Location
-	Format string `yaml:"format" enum:"jsonl,csv" default:"jsonl" doc:"The format of each file."`
+	Format  string       `yaml:"format" enum:"jsonl,csv" default:"jsonl" doc:"The format of each file."`
+	Columns reel.Columns `yaml:"columns" doc:"Types that the values must fit, by column. A CSV header starts with these, in this order."`
 }
 
 func (s *sink) Open(env *connector.Env) (reel.Sink, error) {
@@ -33,7 +35,7 @@ func (s *sink) Open(env *connector.Env) (reel.Sink, error) {
 		return nil, errors.New("name a folder, as in file:out; stdout: is the sink that prints")
 	}
 	env.WritesFiles = true
-	return file.NewSink(env.Path(dir), file.SinkOptions{Format: s.Format})
+	return file.NewSink(env.Path(dir), file.SinkOptions{Format: s.Format, Columns: s.Columns})
 }
 
 func (s *sink) Draft(_ context.Context, d *connector.Draft, url string) error {
@@ -43,6 +45,9 @@ func (s *sink) Draft(_ context.Context, d *connector.Draft, url string) error {
 	return nil
 }
 
-func (*sink) Through(_ *connector.Env, e *engine.Engine, plain reel.Sink) (reel.Sink, error) {
+func (s *sink) Through(_ *connector.Env, e *engine.Engine, plain reel.Sink) (reel.Sink, error) {
+	if route.Varies(s.URL) {
+		return nil, engine.ErrRoutes
+	}
 	return e.Folder(plain), nil
 }

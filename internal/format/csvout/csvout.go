@@ -22,14 +22,24 @@ type Table struct {
 	cells  []*jsonrow.Value
 }
 
-// Reset makes the named columns the only ones.
-func (t *Table) Reset(names ...string) {
-	t.truncate(0)
+// Include adds those of the named columns that are new, or says why it cannot and adds none.
+func (t *Table) Include(names ...string) error {
+	width := len(t.names)
 	for _, name := range names {
-		if _, known := t.places[name]; !known {
-			t.add(name)
+		if _, known := t.places[name]; known {
+			continue
 		}
+		if len(t.names) >= limit.Fields {
+			t.truncate(width)
+			return errTooWide(name)
+		}
+		t.add(name)
 	}
+	return nil
+}
+
+func errTooWide(name string) error {
+	return fmt.Errorf("the field %.80q would make more than the limit of %d columns", name, limit.Fields)
 }
 
 func (t *Table) add(name string) int {
@@ -81,7 +91,7 @@ func (t *Table) arrange(value []byte, widen bool) error {
 		case !widen:
 			return fmt.Errorf("the header has no column %.80q", name)
 		case len(t.names) >= limit.Fields:
-			return fmt.Errorf("the field %.80q would make more than the limit of %d columns", name, limit.Fields)
+			return errTooWide(string(name))
 		default:
 			place = t.add(string(name))
 		}

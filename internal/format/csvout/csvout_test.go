@@ -9,7 +9,9 @@ func TestCells(t *testing.T) {
 		`"a;=1"`: `"a;=1"`, `"a,\"b\"\né"`: "\"a,\"\"b\"\"\né\"", `{"a":[1]}`: `"{""a"":[1]}"`,
 	} {
 		var table Table
-		table.Reset("id", "v")
+		if err := table.Include("id", "v", "id"); err != nil {
+			t.Fatal(err)
+		}
 		if got, err := table.AppendRow(nil, []byte(`{"v":`+value+`,"id":1}`)); err != nil || string(got) != "1,"+want+"\n" {
 			t.Errorf("%s gives %q, %v; want the cell %q", value, got, err, want)
 		}

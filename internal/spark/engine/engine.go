@@ -32,6 +32,9 @@ const (
 // View is the name under which the SQL sees a step's records.
 const View = "step"
 
+// ErrRoutes refuses a sink whose name depends on the record: a stage has one set of columns and one destination.
+var ErrRoutes = errors.New("an engine writes to one table, topic or folder: give the sink a fixed name, without {table} or {schema}")
+
 // An Engine serves one pipeline, one step at a time.
 type Engine struct {
 	// Spark must be in ANSI mode, in which a cast fails rather than give NULL.
