@@ -2,7 +2,6 @@ package pipefile
 
 import (
 	"cmp"
-	"regexp"
 
 	spark "github.com/reel/reel/connect/spark/settings"
 	"github.com/reel/reel/internal/pipefile/config"
@@ -18,8 +17,6 @@ type engineSettings struct {
 	Setup []string `yaml:"setup" code:"true" doc:"Statements that run first in each session."`
 	Tasks int      `yaml:"tasks" revision:"-" default:"16" doc:"How many parts a step is split into."`
 }
-
-var namesView = regexp.MustCompile(`(?i)\b` + engine.View + `\b`)
 
 // setEngine hands the steps of a pipeline that is otherwise loaded to Spark, if the file says so.
 func (f *File) setEngine(top config.Section, s fileSettings, source connector.Source, sink connector.Sink) error {
@@ -70,7 +67,7 @@ func (f *File) checkEngine(top config.Section, s fileSettings, source connector.
 		return top.Errorf("on_reject", "keep cannot go with engine, where a bad record fails its step: leave such records out in engine.sql")
 	case s.Step.Bytes != 0:
 		return top.Errorf("step", "bytes cannot go with engine, as reel never sees the records' size: set records")
-	case s.Engine.SQL != "" && !namesView.MatchString(s.Engine.SQL):
+	case s.Engine.SQL != "" && !engine.NamesView.MatchString(s.Engine.SQL):
 		return top.Errorf("engine", "sql must read the view %s, which holds a step's records", engine.View)
 	case !ok:
 		return s.Source.Blame(connector.ErrEngineSource)

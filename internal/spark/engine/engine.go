@@ -29,9 +29,6 @@ const (
 	leastPerTask = 100
 )
 
-// View is the name under which the SQL sees a step's records.
-const View = "step"
-
 // ErrRoutes refuses a sink whose name depends on the record: a stage has one set of columns and one destination.
 var ErrRoutes = errors.New("an engine writes to one table, topic or folder: give the sink a fixed name, without {table} or {schema}")
 
@@ -63,6 +60,8 @@ type output interface {
 
 // A job says what Spark makes of each row, where it writes that, and what follows.
 type job struct {
+	// sealed is as for a [source].
+	sealed      bool
 	expressions []string
 	write       sparkconn.Write
 	publish     publisher
@@ -72,20 +71,19 @@ type publisher func(ctx context.Context, b *reel.Batch) error
 
 // A query is the SQL over one step: it makes rows with these columns of the step's records.
 type query struct {
-	records, rows sparkconn.Relation
-	columns       []reel.Column
+	source
+	columns []reel.Column
 }
 
 func (e *Engine) query(ctx context.Context, step reel.Step) (q query, err error) {
-	reading, err := e.Locate(ctx, step.Ranges, int(max(1, min(int64(e.Tasks), step.Count/leastPerTask))))
+	q.reading, err = e.Locate(ctx, step.Ranges, int(max(1, min(int64(e.Tasks), step.Count/leastPerTask))))
 	if err != nil {
 		return q, err
 	}
-	if q.records, err = e.Spark.Relation(ctx, reading); err != nil {
+	if q.records, err = e.Spark.Relation(ctx, q.reading); err != nil {
 		return q, err
 	}
-	q.rows = sparkconn.SQL(e.SQL).With(View, q.records)
-	if q.columns, err = e.Spark.Columns(ctx, q.rows); err != nil {
+	if q.columns, err = e.Spark.Columns(ctx, q.bind(e.SQL)); err != nil {
 		return q, err
 	}
 	return q, reel.Permanent(checkColumns(q.columns))
@@ -130,7 +128,8 @@ func (e *Engine) Apply(ctx context.Context, in, out *reel.Batch) error {
 	if err != nil {
 		return err
 	}
-	written, err := e.run(ctx, in.Step.Number, q.rows, j)
+	q.sealed = j.sealed
+	written, err := e.run(ctx, in.Step.Number, q.bind(e.SQL), j)
 	if err != nil {
 		return e.unlessSettled(ctx, in.Mark, fmt.Errorf("step %d on Spark: %w", in.Step.Number, err))
 	}
@@ -188,7 +187,7 @@ func (e *Engine) Print(ctx context.Context, step reel.Step, visit func(row []byt
 		return err
 	}
 	var text []byte
-	return e.Spark.Query(ctx, q.rows, func(row *sparkconn.Row) (err error) {
+	return e.Spark.Query(ctx, q.bind(e.SQL), func(row *sparkconn.Row) (err error) {
 		if text, err = row.AppendObject(text[:0]); err != nil {
 			return err
 		}

@@ -11,9 +11,9 @@ import (
 // ordered reports whether the SQL over these records gives its rows in an order that
 // can be relied on. It asks for Spark's plan, since the text does not tell: an ORDER BY
 // may be a window's or in a comment, and a join may have no JOIN.
-func (e *Engine) ordered(ctx context.Context, records sparkconn.Relation) (bool, error) {
+func (e *Engine) ordered(ctx context.Context, records source) (bool, error) {
 	var plans []byte
-	err := e.Spark.Query(ctx, sparkconn.SQL("EXPLAIN EXTENDED "+e.SQL).With(View, records), func(row *sparkconn.Row) (err error) {
+	err := e.Spark.Query(ctx, records.bind("EXPLAIN EXTENDED "+e.SQL), func(row *sparkconn.Row) (err error) {
 		plans, err = row.AppendText(plans, 0)
 		return err
 	})

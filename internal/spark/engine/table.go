@@ -74,7 +74,7 @@ func (t *table) stage(ctx context.Context, m reel.Mark, q query) (j job, err err
 		return j, err
 	}
 	if t.upsert {
-		if stage.Ordered, err = t.engine.ordered(ctx, q.records); err != nil {
+		if stage.Ordered, err = t.engine.ordered(ctx, q.source); err != nil {
 			return j, err
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 // The formats of a [Reading].
 const (
-	Kafka = "kafka" // Spark's Kafka source, with Options
+	Kafka = "kafka" // Spark's Kafka source, with Options, and then Filter
 	JDBC  = "jdbc"  // Spark's JDBC source, with Options, and one task for each predicate
 	SQL   = "sql"   // Spark SQL: Setup, and then the rows of Query that meet a predicate
 )
@@ -20,6 +20,8 @@ const (
 type Reading struct {
 	Format  string            `json:"format"`
 	Options map[string]string `json:"options,omitempty"`
+	// Filter is a condition in Spark SQL that keeps a truncate from passing for a record.
+	Filter string `json:"filter,omitempty"`
 	// Query is a whole SELECT, in the source's own SQL, without the ranges.
 	Query string `json:"query,omitempty"`
 	// Predicates are conditions on Query's rows, which they call t, with their values

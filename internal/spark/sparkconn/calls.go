@@ -1,6 +1,7 @@
 package sparkconn
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -71,7 +72,7 @@ func (s *Session) Relation(ctx context.Context, r handoff.Reading) (Relation, er
 		if r.Options["includeHeaders"] == "true" {
 			columns = append(columns, "headers")
 		}
-		return read(r.Format, r.Options, r.Secrets, nil).Select(columns...), nil
+		return read(r.Format, r.Options, r.Secrets, nil).where(cmp.Or(r.Filter, "true")).Select(columns...), nil
 	case handoff.JDBC:
 		// The line break ends a comment.
 		return read(r.Format, merged(map[string]string{"dbtable": "(" + r.Query + "\n) t"}, r.Options), r.Secrets, predicates), nil

@@ -47,9 +47,12 @@ func (r Relation) derive(plan *wire.Relation, others ...Relation) Relation {
 	return r
 }
 
-// With lets the text of a relation made by [SQL] read a view, for this plan alone.
+// With lets the text of a relation made by [SQL] read a view, or one more, for this plan alone.
 func (r Relation) With(name string, view Relation) Relation {
 	with := &wire.Relation_With{Root: r.plan, Views: []*wire.Relation{view.as(name).plan}}
+	if earlier := r.plan.With; earlier != nil {
+		with.Root, with.Views = earlier.Root, slices.Concat(earlier.Views, with.Views)
+	}
 	return r.derive(&wire.Relation{With: with}, view)
 }
 

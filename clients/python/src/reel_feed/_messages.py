@@ -75,7 +75,8 @@ class Step:
                     " OR ".join(f"({p})" for p in self.read["predicates"])
                 )
             case source:
-                return spark.read.format(source).options(**merged).load()
+                records = spark.read.format(source).options(**merged).load()
+                return records.where(self.read.get("filter", "true"))
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ final class Frames {
                 spark.catalog().refreshTable(VIEW);
                 yield spark.sql(query).alias("t").where("(" + String.join(") OR (", predicates) + ")");
             }
-            default -> spark.read().format(format).options(options).load();
+            default -> spark.read().format(format).options(options).load().where(read.path("filter").asText("true"));
         };
     }
 }
