@@ -44,7 +44,7 @@ func (e entry) marker() (m marker, ok bool) {
 
 // openMarkerLog creates the commits topic if it is missing.
 func (s *Sink) openMarkerLog(ctx context.Context) (*markerLog, error) {
-	topic, err := s.ensureCommitsTopic(ctx)
+	topic, err := s.client.EnsureCommitsTopic(ctx, s.commits, s.fixed)
 	if err != nil {
 		return nil, err
 	}

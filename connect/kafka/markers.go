@@ -3,11 +3,9 @@ package kafka
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strconv"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/reel/reel"
@@ -78,23 +76,4 @@ func (s *Sink) checkCommitsTopic(ctx context.Context) error {
 			"or if this one holds only markers, %s", s.commits, kafkaconn.Alter(s.commits, "cleanup.policy=compact"))
 	}
 	return err
-}
-
-// ensureCommitsTopic creates the topic if it is missing.
-func (s *Sink) ensureCommitsTopic(ctx context.Context) (kafkaconn.Topic, error) {
-	// Only closed segments are compacted, and each step's control record stays
-	// for delete.retention.ms more: these keep the topic at a few megabytes.
-	topic, err := s.client.EnsureTopic(ctx, s.commits, kafkaconn.Layout{Partitions: 1, Beside: s.fixed, Config: map[string]string{
-		"cleanup.policy":            "compact",
-		"segment.bytes":             "4194304",
-		"min.cleanable.dirty.ratio": "0.1",
-		"delete.retention.ms":       "600000",
-	}})
-	switch {
-	case kafkaconn.IsAny(err, kerr.InvalidTopicException):
-		err = fmt.Errorf("%w; set commits_topic to a name that the cluster allows", err)
-	case kafkaconn.IsAny(err, kerr.PolicyViolation, kerr.InvalidConfig):
-		err = fmt.Errorf("%w; create it yourself, with one partition and cleanup.policy=compact, or name another with commits_topic", err)
-	}
-	return topic, err
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/reel/reel/internal/format/address"
 	"github.com/reel/reel/internal/format/route"
 	"github.com/reel/reel/internal/kafka/kafkaconn"
+	"github.com/reel/reel/internal/kafka/kafkaheader"
 	"github.com/reel/reel/internal/pipefile/connector"
 	"github.com/reel/reel/internal/spark/engine"
 	"github.com/reel/reel/internal/spark/handoff"
@@ -91,8 +92,20 @@ func forJava(s *connector.TLS, env *connector.Env, options, secrets map[string]s
 	return nil
 }
 
+// truncateFilter tells a truncate by its key and value, which Spark can do in generated
+// code and without the headers. A query over a step's records has no way to apply one.
+func (s *source) truncateFilter() string {
+	then := "raise_error('the topic holds a truncate, which a Spark job cannot apply: " +
+		"empty the output yourself if it should follow, and set skip_truncates: true on the source')"
+	if s.SkipTruncates {
+		then = "false"
+	}
+	return "CASE WHEN length(value) = 0 AND startswith(key, CAST('" + kafkaheader.TruncatePrefix + "' AS BINARY)) THEN " + then + " ELSE true END"
+}
+
 func (s *source) locator(env *connector.Env) (handoff.Locator, error) {
 	access, topic, err := s.sparkAccess(env)
+	access.Filter = s.truncateFilter()
 	return func(_ context.Context, ranges []reel.Range, tasks int) (handoff.Reading, error) {
 		if len(ranges) == 0 {
 			first := kafkaconn.Partition{Topic: cmp.Or(slices.Concat([]string{topic}, s.Topics)...)}
@@ -129,7 +142,7 @@ func (s *sink) Through(env *connector.Env, e *engine.Engine, plain reel.Sink) (r
 		return nil, err
 	}
 	if route.Varies(topic) {
-		return nil, errors.New("an engine writes to one topic: take {table} and {schema} out of the sink's URL, or remove engine")
+		return nil, engine.ErrRoutes
 	}
 	if len(s.Columns) > 0 {
 		return nil, errors.New("an engine cannot apply a Kafka sink's columns: cast in its query instead, or remove engine")
@@ -142,7 +155,8 @@ func (s *sink) Through(env *connector.Env, e *engine.Engine, plain reel.Sink) (r
 	if err != nil {
 		return nil, err
 	}
-	sink := e.Topic(plain, client, kafkaconn.Layout{Partitions: s.Partitions, Replicas: s.Replicas}, access, cmp.Or(s.Compression, "snappy"))
+	sink := e.Topic(plain, engine.Topic{Client: client, Layout: kafkaconn.Layout{Partitions: s.Partitions, Replicas: s.Replicas}, Access: access,
+		Compression: cmp.Or(s.Compression, "snappy"), Commits: cmp.Or(s.CommitsTopic, kafkaheader.DefaultCommitsTopic)})
 	env.Own(sink)
 	return sink, nil
 }

@@ -76,6 +76,26 @@ func (c *Client) EnsureTopics(ctx context.Context, names []string, layout Layout
 	return topics, err
 }
 
+// EnsureCommitsTopic creates a topic for markers and definitions if it is missing,
+// as durable as the topic beside, if that is given.
+func (c *Client) EnsureCommitsTopic(ctx context.Context, name, beside string) (Topic, error) {
+	// Only closed segments are compacted, and each step's control record stays
+	// for delete.retention.ms more: these keep the topic at a few megabytes.
+	topic, err := c.EnsureTopic(ctx, name, Layout{Partitions: 1, Beside: beside, Config: map[string]string{
+		"cleanup.policy":            "compact",
+		"segment.bytes":             "4194304",
+		"min.cleanable.dirty.ratio": "0.1",
+		"delete.retention.ms":       "600000",
+	}})
+	switch {
+	case IsAny(err, kerr.InvalidTopicException):
+		err = fmt.Errorf("%w; set commits_topic to a name that the cluster allows", err)
+	case IsAny(err, kerr.PolicyViolation, kerr.InvalidConfig):
+		err = fmt.Errorf("%w; create it yourself, with one partition and cleanup.policy=compact, or name another with commits_topic", err)
+	}
+	return topic, err
+}
+
 // A Prospect is what would come of creating a topic.
 type Prospect struct {
 	// Config is the one that the topic would get, as far as the cluster tells.

@@ -15,10 +15,13 @@ type Truncate struct {
 	Partitions int
 }
 
-// Key returns "reel-truncate/ID/PARTITIONS".
-func (t Truncate) Key() []byte { return fmt.Appendf(nil, "reel-truncate/%s/%d", t.ID, t.Partitions) }
+// TruncatePrefix starts the key of every truncate.
+const TruncatePrefix = "reel-truncate/"
 
-var truncateForm = regexp.MustCompile(`^reel-truncate/(\w{1,64})/(\d{1,9})$`)
+// Key returns "reel-truncate/ID/PARTITIONS".
+func (t Truncate) Key() []byte { return fmt.Appendf(nil, TruncatePrefix+"%s/%d", t.ID, t.Partitions) }
+
+var truncateForm = regexp.MustCompile(`^` + TruncatePrefix + `(\w{1,64})/(\d{1,9})$`)
 
 // ParseTruncate reads a copy of a truncate that was found in the given partition.
 func ParseTruncate(key, value []byte, partition int32) (Truncate, error) {

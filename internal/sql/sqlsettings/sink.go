@@ -7,6 +7,7 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/blame"
+	"github.com/reel/reel/internal/format/route"
 	"github.com/reel/reel/internal/pipefile/connector"
 	"github.com/reel/reel/internal/spark/engine"
 	"github.com/reel/reel/internal/sql/sqlsink"
@@ -35,6 +36,9 @@ func (s *sink) Open(env *connector.Env) (reel.Sink, error) {
 func (s *sink) Through(_ *connector.Env, e *engine.Engine, plain reel.Sink) (reel.Sink, error) {
 	if s.database.IsFile {
 		return nil, connector.ErrEngineSink
+	}
+	if s.Table == "" || route.Varies(s.Table) {
+		return nil, engine.ErrRoutes
 	}
 	access, err := s.database.SparkAccess(s.URL)
 	return e.Table(plain, access, s.Upsert), err
