@@ -1,6 +1,10 @@
 package mysql
 
-import "time"
+import (
+	"time"
+
+	"github.com/reel/reel"
+)
 
 // SourceOptions say which rows a source reads and what records it makes of them.
 type SourceOptions struct {
@@ -57,4 +61,11 @@ type SinkOptions struct {
 	// Round lets a column outside the key round a number or a time that has more
 	// digits than it keeps. By default the record is a reject.
 	Round bool
+	// Columns declares the types of some columns. These are never widened, and a value
+	// that does not fit is a reject, also in a table that exists.
+	Columns reel.Columns
+	// SchemaChanges says what a change of the records' schema does: "apply" adds and widens
+	// columns, and "fail" stops with the statements that would. By default NewFields decides
+	// on new columns, and the sink widens only those that it has made.
+	SchemaChanges string
 }

@@ -153,6 +153,12 @@ func (w rowWarning) field() string {
 
 var rowInWarning = regexp.MustCompile(` at row \d+$`)
 
+// Is goes by the name that every primary key has.
+func (w rowWarning) Is(target error) bool {
+	const duplicateEntry = 1062
+	return target == sqlsink.ErrKeyTaken && w.number == duplicateEntry && strings.Contains(w.message, "PRIMARY'")
+}
+
 func (w rowWarning) Error() string {
 	if w.number == errSubqueryRows {
 		return "a row with another key has the same value in a unique index"

@@ -196,6 +196,10 @@ func (r rowRefusal) field(rows *sqlsink.Rows) string {
 
 // cause leaves out the detail that only repeats the whole row.
 func (r rowRefusal) cause() error {
+	const uniqueViolation = "23505"
+	if r.State == uniqueViolation && strings.Contains(r.Message, "_pkey") { // as the server names a primary key
+		return sqlsink.KeyTaken(errors.New(r.Message + ": " + r.Detail))
+	}
 	if r.Detail == "" || strings.HasPrefix(r.Detail, "Failing row") {
 		return errors.New(r.Message)
 	}

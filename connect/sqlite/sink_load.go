@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/format/jsonrow"
@@ -195,5 +196,9 @@ func rejectRow(rows *sqlsink.Rows, err error) {
 	if match := columnInReason.FindStringSubmatch(reason); match != nil {
 		field = match[1]
 	}
-	rows.Reject(rows.Index, field, errors.New(reason))
+	cause := errors.New(reason)
+	if failure, ok := errors.AsType[*sqlite.Error](err); ok && failure.Code() == sqlite3.SQLITE_CONSTRAINT_PRIMARYKEY {
+		cause = sqlsink.KeyTaken(cause)
+	}
+	rows.Reject(rows.Index, field, cause)
 }

@@ -37,7 +37,7 @@ func (w *writer) events(count int) (*reel.Batch, []byte) {
 // of the same rows into a twin table, and x-COPY is the ratio of the two.
 func BenchmarkWrite(b *testing.B) {
 	for _, database := range testenv.Databases {
-		for _, mode := range []string{"insert", "indexed", "upsert", "small"} {
+		for _, mode := range []string{"insert", "indexed", "upsert", "small", "created"} {
 			b.Run(database.Name+"/"+mode, func(b *testing.B) {
 				s, count := newSite(b, database), 50_000
 				s.exec(eventsTable(s, "t") + ";" + eventsTable(s, "twin"))
@@ -46,8 +46,14 @@ func BenchmarkWrite(b *testing.B) {
 					s.exec("CREATE INDEX by_step ON t" + s.pick(" USING brin", "", "") + " (_reel_step)")
 				case "small":
 					count = 100
+				case "created": // whose values the sink must watch
+					s.exec("DROP TABLE t")
 				}
 				w := s.begin(sqlsink.Options{Upsert: mode == "upsert"})
+				if mode == "created" {
+					first, _ := w.events(1000)
+					s.must(w.Write(b.Context(), first))
+				}
 				var floor time.Duration
 				b.ReportAllocs()
 				for b.Loop() {

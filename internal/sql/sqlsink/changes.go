@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -14,37 +15,27 @@ import (
 	"github.com/reel/reel/internal/schema"
 )
 
-// historyLacks returns the columns that a history needs and the table lacks. It fails if
-// the sink may not add them: without, a delete would look like one more row.
-func (p *part) historyLacks(ctx context.Context, conn *sql.Conn) ([]NewColumn, error) {
+// lacksHistory reports whether the table must get a column for the step's changes.
+func (w *tableWriter) lacksHistory() bool { return w.part.checkHistory(nil) != nil }
+
+// checkHistory fails if the table lacks the columns that a history needs, other than some
+// that it is to get. Without them, a delete would look like one more row.
+func (p *part) checkHistory(awaited []string) error {
 	t := p.target
 	if !p.history || !t.exists {
-		return nil, nil
+		return nil
 	}
-	var missing []NewColumn
 	var ddl []string
 	for _, c := range schema.HistoryOf(nil).Columns {
-		if t.needsColumn(c.Name) {
-			missing = append(missing, NewColumn{Column: c})
-			ddl = append(ddl, p.addStatement(t, NewColumn{Column: c}))
+		if t.needsColumn(c.Name) && !slices.Contains(awaited, c.Name) {
+			ddl = append(ddl, fmt.Sprintf("ALTER TABLE %s ADD COLUMN %s %s", t.Quoted, t.quote(c.Name), t.dialect.ColumnTypes(reel.Columns{c}, nil)[0]))
 		}
 	}
-	if missing == nil || p.options.NewFields == addFields {
-		return missing, nil
+	if ddl == nil {
+		return nil
 	}
-	if made, err := p.wasMade(ctx, conn); err != nil || made {
-		return missing, err
-	}
-	return nil, reel.Permanentf("the records are changes, of which mode insert keeps a history, and table %q has no columns for that: "+
+	return reel.Permanentf("the records are changes, of which mode insert keeps a history, and table %q has no columns for that: "+
 		"set mode to upsert, or run %s", t.Name, strings.Join(ddl, "; "))
-}
-
-func (p *part) prepareHistory(ctx context.Context, conn *sql.Conn) error {
-	missing, err := p.historyLacks(ctx, conn)
-	for i := 0; i < len(missing) && err == nil; i++ {
-		err = p.change(ctx, conn, []string{p.addStatement(p.target, missing[i])}, func(t *Target) bool { return !t.needsColumn(missing[i].Name) })
-	}
-	return err
 }
 
 // examineChanges finds out, before the transaction, what an upsert must know of the part's deletes.
@@ -131,9 +122,7 @@ func (p *part) checkTruncate(ctx context.Context, conn *sql.Conn) error {
 		return reel.Permanentf("a record says that its table was truncated, and table %q %s, so reel will not empty it: %s; "+
 			"or drop truncates with `transform: {record: 'select(.op != \"truncate\")'}`, and delete the rows yourself", p.target.Name, reason, remedy)
 	}
-	if made, err := p.wasMade(ctx, conn); err != nil {
-		return err
-	} else if !made {
+	if !p.target.layout.created {
 		return refuse("was not created by reel", "write to a table that reel creates")
 	}
 	users, err := p.users(ctx, conn)

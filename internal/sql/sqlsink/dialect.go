@@ -14,6 +14,7 @@ import (
 // its own, and calls it from one goroutine at a time.
 type Dialect interface {
 	Routes
+	Alterer
 
 	// Session returns statements, possibly empty, that give a connection the
 	// settings the sink needs, and that put the owner's settings back.
@@ -80,15 +81,3 @@ const (
 // ErrAltered is how Load says that the server dropped or changed something
 // without raising an error. It counts as Refused.
 var ErrAltered = errors.New("the server did not store the rows as they were sent")
-
-// A NewColumn is a column that the sink creates.
-type NewColumn struct {
-	reel.Column
-	// Inferred is true if the type comes from values, so that it must be wide.
-	// Places is then the most digits that one of its numbers had on either side of
-	// the point, and BeyondFloat is true if one fits neither int64 nor float64.
-	Inferred, BeyondFloat bool
-	Places                int
-
-	fractional bool
-}

@@ -26,8 +26,6 @@ const (
 	stateKept = "kept"
 	// stateStrays lists keys that a step found to differ from their rows'.
 	stateStrays = "strays"
-	// stateMade says that reel has created the table.
-	stateMade = "made"
 	// stateSource names a table whose records an upsert has put into this one.
 	stateSource = "source"
 	// stateTables has the [listing] of some routed tables, and stateSpread a step's [spread].

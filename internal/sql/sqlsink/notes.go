@@ -40,12 +40,6 @@ func (w *tableWriter) noteKey(id, state, subject string) string {
 	return fmt.Sprintf("%s %.12x", noteID(id, state), sha256.Sum256([]byte(w.destination()+"\x00"+subject)))
 }
 
-// retractNote removes the note that the step m has left in a state.
-func (w *tableWriter) retractNote(ctx context.Context, conn *sql.Conn, m reel.Mark, state string) error {
-	_, err := conn.ExecContext(ctx, w.markerSQL("DELETE FROM reel_commits WHERE pipeline_id = ? AND step = ?"), w.noteKey(m.ID, state, ""), m.Step)
-	return err
-}
-
 // forgetNotes removes a pipeline's notes about the table. It needs the right to delete only if there are some.
 func (w *tableWriter) forgetNotes(ctx context.Context, conn *sql.Conn, pipeline, state string) error {
 	args := []any{w.destination(), state, pipeline}
@@ -56,14 +50,6 @@ func (w *tableWriter) forgetNotes(ctx context.Context, conn *sql.Conn, pipeline,
 		return fmt.Errorf("forget what earlier steps have noted of table %q, which needs DELETE on %s: %w", w.name, markersTable, err)
 	}
 	return nil
-}
-
-// wasMade reports whether reel has created the table, for whichever pipeline.
-func (w *tableWriter) wasMade(ctx context.Context, conn *sql.Conn) (bool, error) {
-	if !w.target.hasMarkers {
-		return false, nil
-	}
-	return w.anyMarker(ctx, conn, "destination = ? AND state = ?", w.destination(), stateMade)
 }
 
 // loadNotes returns the details of a pipeline's notes about the table in one state, oldest first.

@@ -24,7 +24,7 @@ func TestPruningLeavesOneRowAndSparesAnIdleWorker(t *testing.T) {
 		busy.write(`{"id":2}`)
 		busy.prune(6001)
 		busy.prune(6001)
-		s.expect("SELECT step, state FROM reel_commits ORDER BY step", "-6001,pruned|1,made|6001,committed")
+		s.expect("SELECT step, state FROM reel_commits WHERE state <> 'layout' ORDER BY step", "-6001,pruned|6001,committed")
 
 		idle.mark.Step = 6001
 		idle.write(`{"id":3}`) // its last marker is gone, and not by a restore

@@ -60,6 +60,7 @@ type Rows struct {
 	present  []byte // 1 for each column that the record fills
 	shapes   map[string]*Shape
 	keys     keyReader
+	watcher
 
 	deletion, truncation *Shape
 }
@@ -92,6 +93,7 @@ func (r *Rows) start(t *Target, b *reel.Batch, fresh bool) {
 	r.rejected = append(r.rejected[:0], make([]bool, len(b.Records))...)
 	r.reaches = append(r.reaches[:0], make([]reach, len(t.counters))...)
 	r.end = 0
+	r.startWatching(b)
 }
 
 // until moves on to the next run, which ends before an index.
@@ -103,7 +105,7 @@ func (r *Rows) until(end int) *Rows {
 }
 
 // release lets go of the batch.
-func (r *Rows) release() { r.records, r.rejects = nil, nil }
+func (r *Rows) release() { r.records, r.rejects, r.watcher = nil, nil, watcher{} }
 
 // shrink lets go of the room that a large row took, which each of many tables would keep.
 func (r *Rows) shrink() {
@@ -117,7 +119,7 @@ func (r *Rows) shrink() {
 // outcome says why the rows that were applied must not be committed, if so.
 func (r *Rows) outcome() error {
 	switch {
-	case r.metUnknown && !r.fresh:
+	case r.metUnknown && !r.fresh, len(r.records) > 0 && r.awaitsPlan(r.Target):
 		return errStale
 	case len(r.rejects) > 0:
 		slices.SortFunc(r.rejects, func(a, b reel.Reject) int { return a.Index - b.Index })
@@ -134,15 +136,15 @@ func (r *Rows) Next() { r.Seek(r.Index + 1) }
 
 // Seek moves to the first row at or after an index that is not rejected.
 func (r *Rows) Seek(index int) {
-	for r.Index = index; r.Index < r.end && (r.fresh || !r.metUnknown); r.Index++ {
+	for r.Index = index; r.Index < r.end && (r.fresh || !r.metUnknown && !r.wanted); r.Index++ {
 		if r.rejected[r.Index] {
 			continue
 		}
-		field, err := r.decode(&r.records[r.Index])
-		if err != nil {
-			r.Reject(r.Index, field, err)
-		} else if r.Target.exists { // a missing table has no row for a tombstone to delete
+		switch field, err := r.decode(&r.records[r.Index]); {
+		case err == nil && r.Target.exists: // a missing table has no row for a tombstone to delete
 			return
+		case err != nil && !errors.Is(err, errNoRow):
+			r.Reject(r.Index, field, err)
 		}
 	}
 	r.Shape = nil
@@ -150,10 +152,10 @@ func (r *Rows) Seek(index int) {
 
 // Reject refuses a record, unless it is refused already. It does not move the cursor.
 func (r *Rows) Reject(index int, field string, cause error) {
-	if !r.rejected[index] {
-		r.rejected[index] = true
+	if !r.rejected[index] && r.watchReject(cause) {
 		r.rejects = append(r.rejects, reel.Reject{Index: index, Field: field, Cause: cause})
 	}
+	r.rejected[index] = true
 }
 
 func (r *Rows) decode(record *reel.Record) (field string, err error) {
@@ -161,6 +163,9 @@ func (r *Rows) decode(record *reel.Record) (field string, err error) {
 	r.text, r.Cells = r.text[:0], r.Cells[:0]
 	if record.Value == nil || record.Op == reel.OpTruncate {
 		return r.decodeTombstone(record)
+	}
+	if err := r.watchSchema(record.Schema); err != nil {
+		return "", err
 	}
 	fields, err := r.parser.Object(record.Value)
 	if err != nil {
@@ -179,7 +184,11 @@ func (r *Rows) decode(record *reel.Record) (field string, err error) {
 		case r.present[c.place] != 0:
 			return string(f.Name), errSecondField
 		}
-		r.present[c.place] = 1
+		if r.present[c.place] = 1; c.watched {
+			if err := r.watchField(c, f, record.Schema); err != nil {
+				return string(f.Name), err
+			}
+		}
 		if f.Kind == jsonrow.String && c.Type == reel.TypeArray {
 			r.splitMembers(record.Schema, f)
 		}
@@ -189,6 +198,9 @@ func (r *Rows) decode(record *reel.Record) (field string, err error) {
 	}
 	if !t.exists {
 		return "", errNothingKnown
+	}
+	if err := r.watchPromises(); err != nil {
+		return "", err
 	}
 	for _, c := range t.Key {
 		if r.present[c.place] == 0 || r.byColumn[c.place].Kind == jsonrow.Null {

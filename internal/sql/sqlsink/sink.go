@@ -26,18 +26,22 @@ import (
 
 // Options are a SQL sink's settings. Each database's public SinkOptions convert to them.
 type Options struct {
-	Table      string   `yaml:"table" default:"each record's own" doc:"The table to write, in which {table} and {schema} stand for a record's own. A missing one is created."`
-	Upsert     bool     `yaml:"mode" enum:"insert,upsert" default:"insert" doc:"upsert keeps one row for each key, and a tombstone deletes it."`
-	Key        []string `yaml:"key" default:"the primary key" doc:"The columns that identify a row."`
-	NewFields  string   `yaml:"new_fields" enum:"fail,add,ignore" default:"fail" doc:"What a field without a column does."`
-	StepColumn string   `yaml:"step_column" default:"_reel_step, where the table has it" doc:"The column that gets each row's step number."`
-	Round      bool     `yaml:"round" default:"false" doc:"Lets a column round a number or time with more digits than it keeps, instead of rejecting the record."`
+	Table         string       `yaml:"table" default:"each record's own" doc:"The table to write, in which {table} and {schema} stand for a record's own. A missing one is created."`
+	Upsert        bool         `yaml:"mode" enum:"insert,upsert" default:"insert" doc:"upsert keeps one row for each key, and a tombstone deletes it."`
+	Key           []string     `yaml:"key" default:"the primary key" doc:"The columns that identify a row."`
+	NewFields     string       `yaml:"new_fields" enum:"fail,add,ignore" default:"fail" doc:"What a field without a column does."`
+	StepColumn    string       `yaml:"step_column" default:"_reel_step, where the table has it" doc:"The column that gets each row's step number."`
+	Round         bool         `yaml:"round" default:"false" doc:"Lets a column round a number or time with more digits than it keeps, instead of rejecting the record."`
+	Columns       reel.Columns `yaml:"columns" default:"the source's types, or else inferred ones" doc:"Types by column, as in {zip: text}. A value that does not fit is a reject."`
+	SchemaChanges string       `yaml:"schema_changes" enum:"apply,fail" default:"new_fields decides on new columns, and reel widens only those that it made" doc:"What a change of the source's schema does."`
 }
 
 const (
 	defaultStepColumn = "_reel_step"
 	addFields         = "add"
 	ignoreFields      = "ignore"
+	applyChanges      = "apply"
+	failChanges       = "fail"
 )
 
 type sink struct {
@@ -105,12 +109,20 @@ func New(db *sql.DB, server *sqldb.Dialect, dialect Dialect, o Options) (reel.Si
 	if !slices.Contains([]string{"", "fail", addFields, ignoreFields}, o.NewFields) {
 		return nil, fmt.Errorf("new_fields is %q: use fail, add or ignore", o.NewFields)
 	}
+	if !slices.Contains([]string{"", applyChanges, failChanges}, o.SchemaChanges) {
+		return nil, fmt.Errorf("schema_changes is %q: use apply or fail", o.SchemaChanges)
+	}
+	for i, c := range o.Columns {
+		if err := new(reel.Columns).Set(c.Name, c.TypeName()); err != nil || o.Columns[:i].Find(c.Name) != nil {
+			return nil, fmt.Errorf("columns: %q: %w", c.Name, cmp.Or(err, errors.New("it is named twice: remove one")))
+		}
+	}
 	for i, name := range o.Key {
 		if name == "" || slices.Contains(o.Key[:i], name) {
 			return nil, fmt.Errorf("key %q must name each column once", o.Key)
 		}
 	}
-	o.Key = slices.Clone(o.Key)
+	o.Key, o.Columns = slices.Clone(o.Key), slices.Clone(o.Columns)
 	s := &sink{
 		db: db, server: server, dialect: dialect, options: o, pattern: sqldb.SplitName(o.Table),
 		tables: map[sqldb.TableName]*tableWriter{}, marked: map[string]bool{}, links: map[string][]link{},
@@ -156,7 +168,7 @@ func (s *sink) Describe(ctx context.Context, source reel.SourceInfo) (info reel.
 		}
 	}
 	for i, w := range writers {
-		if err := cmp.Or(reel.Permanent(w.target.taken), w.describeColumns(w.target, given[i], &info)); err != nil {
+		if err := cmp.Or(reel.Permanent(w.target.taken), w.describeColumns(ctx, given[i], &info)); err != nil {
 			return info, err
 		}
 	}

@@ -107,7 +107,7 @@ func (s *sink) Fit(ctx context.Context, columns []reel.Column) (fields []Field, 
 		if err != nil || !t.exists {
 			return err
 		}
-		if s.options.NewFields == addFields {
+		if s.options.NewFields == addFields || s.options.SchemaChanges == applyChanges {
 			columns = slices.DeleteFunc(slices.Clone(columns), func(c reel.Column) bool { return t.needsColumn(c.Name) })
 			if len(columns) == 0 {
 				return nil

@@ -9,7 +9,6 @@ import (
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/schema"
 	"github.com/reel/reel/internal/sql/sqldb"
-	"github.com/reel/reel/internal/sql/sqlerr"
 )
 
 // A tableWriter is the part of a sink that there is one of for each table. The
@@ -27,8 +26,6 @@ type tableWriter struct {
 	// part is the table's in step, which is being written.
 	step *step
 	part *part
-	// preparing is the step for which the table is being made or changed.
-	preparing reel.Mark
 
 	// recalled is true once the strays and the sources have been loaded under this claim.
 	recalled bool
@@ -56,24 +53,6 @@ func (s *sink) define(ctx context.Context, conn *sql.Conn, ddl []string) error {
 
 func notDefined(ddl []string, cause error) error {
 	return fmt.Errorf("%w: mend that, or adapt this and run it yourself: %s", cause, strings.Join(ddl, "; "))
-}
-
-// change runs DDL for the table and looks again. If the change is then done, an error
-// only means that another process made it first.
-func (w *tableWriter) change(ctx context.Context, conn *sql.Conn, ddl []string, done func(*Target) bool) error {
-	creates := !w.target.exists
-	failure := w.transact(ctx, conn, w.dialect.Begin(reel.Mark{}, false), func() error {
-		if creates { // first, as MySQL's DDL commits by itself
-			if err := w.storeNote(ctx, conn, withDetail(w.preparing, ""), stateMade); err != nil {
-				return err
-			}
-		}
-		return w.define(ctx, conn, ddl)
-	})
-	if _, answered := sqlerr.AnswerIn(failure); creates && answered {
-		_ = w.retractNote(ctx, conn, w.preparing, stateMade) // the failure to report is the DDL's
-	}
-	return w.confirm(ctx, conn, ddl, failure, done)
 }
 
 // confirm looks whether some DDL, which ended with failure or nil, has had its effect.

@@ -30,11 +30,12 @@ type Target struct {
 	step               *Column // nil if the table has none
 	stepName           string
 	ignoresUnknown     bool
-	awaited            []NewColumn // in a trial, the columns that a write would add
-	lacking            error       // the cause for a field that could have a column and has none
-	taken              error       // why no table can have a routed name
+	awaited            []string // in a trial, the columns that a write would add
+	taken              error    // why no table can have a routed name
 	counters           []Counter
 	dialect            Dialect
+	quote              func(name string) string
+	layout             layout
 }
 
 // A Column is a column of a [Target].
@@ -45,6 +46,11 @@ type Column struct {
 
 	place   int
 	convert schema.Converter
+
+	note        columnNote
+	declaration *declaration // nil unless it is in [Options.Columns]
+	// watched is true if a load must look at its values. See [Target.mayBendCodes] for shunsCodes.
+	watched, shunsCodes bool
 }
 
 func (t *Target) markers() sqldb.TableName {
@@ -87,10 +93,7 @@ func (s *sink) newTarget(table *sqldb.Table) *Target {
 		Table: table, Quoted: s.server.QuoteTable(table.TableName), Upsert: s.options.Upsert,
 		system: s.server.System, exists: len(table.Columns) > 0, byName: map[string]*Column{},
 		stepName: cmp.Or(s.options.StepColumn, defaultStepColumn), ignoresUnknown: s.options.NewFields == ignoreFields,
-		dialect: s.dialect, lacking: fmt.Errorf("table %q has no such column: add it, or set new_fields to add or ignore", table.Name),
-	}
-	if !t.exists || s.options.NewFields == addFields {
-		t.lacking = fmt.Errorf("no column can be made for it: a table has at most %d", mostColumns)
+		dialect: s.dialect, quote: s.server.Quote,
 	}
 	for i := range table.Columns {
 		c := &table.Columns[i]
@@ -166,11 +169,20 @@ func (t *Target) match(field []byte) (c *Column, known bool) {
 	}
 	switch {
 	case c == nil:
-		return nil, strings.EqualFold(t.stepName, string(field)) || slices.ContainsFunc(t.awaited, named(string(field)))
+		return nil, strings.EqualFold(t.stepName, string(field)) || slices.ContainsFunc(t.awaited, func(name string) bool { return strings.EqualFold(name, string(field)) })
 	case c.Generated || c == t.step:
 		return nil, true
 	}
 	return c, true
+}
+
+// PrimaryNames lists the columns of the primary key for a statement.
+func (t *Target) PrimaryNames() string {
+	var key []*Column
+	for _, name := range t.PrimaryKey {
+		key = append(key, t.byName[name])
+	}
+	return Names(key)
 }
 
 // Names lists columns for a statement.

@@ -42,6 +42,7 @@ type keyReader struct {
 var (
 	errTombstone  = errors.New("a record without a value (a tombstone) cannot be inserted: use mode upsert, where it deletes its row")
 	errNoKey      = errors.New("a tombstone needs a key to say which row it deletes")
+	errNoRow      = errors.New("no row can have the key") // which is no reject
 	errKeyNotText = errors.New("the tombstone's key is not UTF-8 text")
 	errTwoRows    = errors.New(`the tombstone's key could be JSON or the key's own text, which are two rows: write keys as objects, like {"id":"a"}`)
 )
@@ -104,6 +105,9 @@ func (r *Rows) convertKey(parts []jsonrow.Field) (field string, err error) {
 	for i, c := range r.Target.Key {
 		if parts[i].Kind == jsonrow.Null {
 			return c.Name, errKeyMissing
+		}
+		if r.namesNoRow(c, parts[i].Value) {
+			return c.Name, errNoRow
 		}
 		if err := r.convert(c, &parts[i].Value, &k.cells[i]); err != nil {
 			return c.Name, err

@@ -100,28 +100,23 @@ func (s *sink) planTrial(ctx context.Context, b *reel.Batch) (*step, error) {
 // A trial is what a write would do to a part's table before the rows.
 type trial struct {
 	*part
-	ddl     []string    // for a table that is missing
-	missing []NewColumn // that the records need
-	awaited []NewColumn // that would be added
+	ddl     []string // for a table that is missing
+	changes *plan
 }
 
 func (p *part) newTrial(ctx context.Context, conn *sql.Conn) (_ *trial, err error) {
-	t := p.target
-	p.into, p.outcome = t, nil
-	trial := &trial{part: p, missing: t.missingColumns(p.batch)}
-	if !t.exists {
-		if len(trial.missing) > 0 {
-			trial.ddl, err = p.createStatements(t, trial.missing)
-		}
-		return trial, err
-	}
-	if trial.awaited, err = p.historyLacks(ctx, conn); err != nil {
+	if err := p.peekLayout(ctx, conn); err != nil {
 		return nil, err
 	}
-	if p.options.NewFields == addFields {
-		trial.awaited = trial.missing
+	if err := p.examineChanges(ctx, conn); err != nil {
+		return nil, err
 	}
-	return trial, p.examineChanges(ctx, conn)
+	p.into, p.outcome = p.target, nil
+	trial := &trial{part: p}
+	if trial.changes, trial.ddl, err = p.judgeTrial(ctx, conn, p.batch); err != nil {
+		return nil, err
+	}
+	return trial, p.checkHistory(trial.changes.awaited())
 }
 
 func (s *sink) try(ctx context.Context, conn *sql.Conn, st *step, load loader) (err error) {
@@ -150,7 +145,7 @@ func (s *sink) try(ctx context.Context, conn *sql.Conn, st *step, load loader) (
 	err = s.transact(ctx, conn, s.dialect.Begin(reel.Mark{}, false), func() error {
 		for _, t := range trials {
 			if err := t.makeTarget(ctx, conn); err != nil {
-				return cmp.Or(v.add(t.part, t.blameName(t.blameFields(t.batch, t.missing, err))), v.err())
+				return cmp.Or(v.add(t.part, t.blameName(t.blameFields(t.batch, t.changes, err))), v.err())
 			}
 		}
 		err := s.apply(ctx, conn, st, load)
@@ -187,7 +182,7 @@ func (t *trial) standIn(ctx context.Context, conn *sql.Conn, number int) (drop s
 	table, drop, err := t.dialect.(StandIns).StandIn(ctx, conn, name, t.target, t.ddl)
 	switch {
 	case err != nil && t.ddl != nil:
-		return drop, t.blameFields(t.batch, t.missing, notDefined(t.ddl, err))
+		return drop, t.blameFields(t.batch, t.changes, notDefined(t.ddl, err))
 	case err == nil && table != nil:
 		t.into, err = t.writable(table)
 	default:
@@ -205,7 +200,7 @@ func (t *trial) makeTarget(ctx context.Context, conn *sql.Conn) error {
 	}
 	if t.ddl == nil {
 		copied := *t.into
-		copied.awaited, t.into = t.awaited, &copied
+		copied.awaited, t.into = t.changes.awaited(), &copied
 		return nil
 	}
 	if t.listing.Schema != "" {

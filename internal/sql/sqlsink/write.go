@@ -13,7 +13,7 @@ import (
 	"github.com/reel/reel/internal/sql/sqldb"
 )
 
-// errStale ends an attempt that met a field which a table, as last seen, lacks.
+// errStale ends an attempt whose records do not fit a table as it was last seen, or that has changed since.
 var errStale = errors.New("the table may have changed")
 
 // Write implements [reel.Sink]. It trusts what it last saw of a table until
@@ -23,8 +23,13 @@ func (s *sink) Write(ctx context.Context, b *reel.Batch) error {
 	defer s.mu.Unlock()
 	st, err := s.plan(ctx, b)
 	defer st.release()
-	if err == nil {
-		err = s.write(ctx, st)
+	if err != nil {
+		return s.failure(ctx, st, err)
+	}
+	for range mostPlans {
+		if err = s.write(ctx, st); !errors.Is(err, errStale) {
+			break
+		}
 	}
 	return s.failure(ctx, st, err)
 }
@@ -61,7 +66,7 @@ func (s *sink) plan(ctx context.Context, b *reel.Batch) (*step, error) {
 func (s *sink) write(ctx context.Context, st *step) (err error) {
 	// After a batch with unknown fields, the next is likely to have them too.
 	doubted := st.filter(func(p *part) bool {
-		return p.target == nil || !p.target.exists || p.rows.metUnknown || p.isRouted() && !p.listed
+		return p.target == nil || !p.target.exists || p.rows.metUnknown || p.rows.awaitsPlan(p.target) || p.isRouted() && !p.listed
 	})
 	for more := true; more; more = len(doubted) > 0 {
 		last, prepared := err, false
@@ -151,20 +156,16 @@ func (s *sink) prepare(ctx context.Context, conn *sql.Conn, st *step, parts []*p
 
 // prepare makes a table that has just been looked at fit the part's records.
 func (p *part) prepare(ctx context.Context, conn *sql.Conn) error {
-	p.preparing = p.batch.Mark
 	if p.target.taken != nil {
 		return p.rejectAll(p.target.taken)
 	}
 	if err := p.prepareNotes(ctx, conn); err != nil {
 		return err
 	}
-	if err := p.prepareHistory(ctx, conn); err != nil {
-		return err
-	}
 	if err := p.prepareTable(ctx, conn, p.batch); err != nil {
 		return p.blameName(err)
 	}
-	return p.prepareHistory(ctx, conn) // another worker may have made the table first
+	return p.checkHistory(nil)
 }
 
 // blameName returns the failure to make a table, or rejects if the name from the records is at fault.
@@ -239,10 +240,13 @@ func (s *sink) commit(ctx context.Context, conn *sql.Conn, st *step, load loader
 		if err := s.checkHeld(ctx, conn); err != nil {
 			return err
 		}
-		if err := s.apply(ctx, conn, st, load); err != nil {
+		if err = s.apply(ctx, conn, st, load); err == nil {
+			err = s.conclude(ctx, conn, st)
+		}
+		if err != nil && !isRejects(err) {
 			return err
 		}
-		return s.conclude(ctx, conn, st)
+		return cmp.Or(s.checkLayouts(ctx, conn, st), err)
 	})
 	if err == nil {
 		s.held = st.Mark

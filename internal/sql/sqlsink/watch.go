@@ -1,0 +1,236 @@
+package sqlsink
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/reel/reel"
+	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/schema"
+)
+
+// A load watches for the records that a [plan] must see first. While there are none, no
+// record is parsed twice and nothing is asked of the catalog.
+
+// A watcher is the part of [Rows] that does so. It lasts for one batch.
+type watcher struct {
+	// wanted says that the batch needs a plan, and repeats that a key has come again.
+	wanted, repeats bool
+	ruling          *ruling  // nil until it has had one
+	bound           *binding // of the present record's schema, if the table evolves
+	promised        int      // how many promised columns the present record has filled
+}
+
+// A ruling is what a plan says of the records.
+type ruling struct {
+	batch   *reel.Batch
+	rejects reel.Rejects
+	// until is how many records the table can take. Only a trial, which changes no table, has fewer than all.
+	until int
+	trial bool
+}
+
+// A binding is what a schema means to a table.
+type binding struct {
+	fits  bool           // the schema asks for no change
+	given []*reel.Column // by the column's place; nil where it gives no type
+}
+
+var (
+	errUnplanned = errors.New("the table may have to change for it")
+	// ErrKeyTaken matches the cause of a reject whose primary key the table already has.
+	ErrKeyTaken = errors.New("the primary key is taken")
+)
+
+// KeyTaken makes a cause match [ErrKeyTaken], and leaves its text as it is.
+func KeyTaken(cause error) error { return keyTaken{cause} }
+
+type keyTaken struct{ error }
+
+func (keyTaken) Is(target error) bool { return target == ErrKeyTaken }
+
+// A declaration is an entry of [Options.Columns].
+type declaration struct {
+	reel.Column
+	exact schema.Converter
+	text  []byte
+}
+
+func declare(columns reel.Columns) (declared []*declaration) {
+	for _, c := range columns {
+		declared = append(declared, &declaration{Column: c, exact: schema.Exact(&c)})
+	}
+	return declared
+}
+
+func (d *declaration) check(v *jsonrow.Value, mayRound bool) (err error) {
+	if d.text, err = d.exact(d.text[:0], v); err == nil || mayRound && !schema.Fails(err) {
+		return nil
+	}
+	return schema.Misfit(v, d.TypeName()+", which is its type in columns", err)
+}
+
+// chooseWatched works out what a load must look at, once the columns have their notes.
+func (t *Target) chooseWatched() {
+	l := &t.layout
+	l.evolves = l.options.NewFields == addFields || l.options.SchemaChanges != ""
+	for _, d := range l.declared {
+		if c, _ := t.match([]byte(d.Name)); c != nil && (c.declaration == nil || c.Name == d.Name) {
+			c.declaration = d
+		}
+	}
+	for _, c := range t.columns {
+		if c.promised() {
+			l.promised++
+		}
+		l.evolves = l.evolves || c.note.Made
+		c.shunsCodes = !c.note.Made && t.mayBendCodes(c)
+		c.watched = c.note.Made || c.declaration != nil || c.shunsCodes
+	}
+}
+
+// promised reports whether the column is NOT NULL by reel's doing.
+func (c *Column) promised() bool { return c.note.Made && c.note.Column.NotNull }
+
+// guessedTypes are those that numbers were given in tables that have no note, being older.
+// A key of whole numbers was a 64-bit integer.
+var guessedTypes = []string{"numeric", "decimal(65,30)", "decimal text", "double"}
+
+// mayBendCodes reports whether a column would make 1067 of "01067" though nobody may have meant it to.
+func (t *Target) mayBendCodes(c *Column) bool {
+	switch {
+	case !schema.Kindred(c.Type, reel.TypeDecimal):
+		return false
+	case c.declaration != nil:
+		return c.declaration.Type == reel.TypeText
+	case slices.Contains(t.PrimaryKey, c.Name) && c.Type == reel.TypeInteger && c.Width == 0:
+		return c.DefaultSQL == ""
+	}
+	return c.DefaultSQL == "" && slices.Contains(guessedTypes, strings.ToLower(c.Declared))
+}
+
+// isCode reports whether a field reads as a number, but is not known to be one.
+func isCode(f *jsonrow.Field, s *reel.Schema) bool {
+	if f.Kind != jsonrow.String || !schema.LooksLikeCode(f.Text) {
+		return false
+	}
+	if s == nil {
+		return true
+	}
+	given := s.Columns.Find(string(f.Name))
+	return given == nil || !schema.Kindred(given.Type, reel.TypeDecimal)
+}
+
+func (t *Target) bind(s *reel.Schema) *binding {
+	p := t.newPlan()
+	given := p.takeSchema(s)
+	b := &binding{fits: p.halt == nil && !p.changes(), given: make([]*reel.Column, len(t.columns))}
+	for place := range b.given {
+		b.given[place] = given[p.columns[place]]
+	}
+	return b
+}
+
+// startWatching ends [Rows.start].
+func (r *Rows) startWatching(b *reel.Batch) {
+	if r.ruling == nil || r.ruling.batch != b {
+		r.ruling = nil
+		return
+	}
+	for _, reject := range r.ruling.rejects {
+		r.Reject(reject.Index, reject.Field, reject.Cause)
+	}
+	for i := r.ruling.until; i < len(r.rejected); i++ {
+		r.rejected[i] = true
+	}
+}
+
+// watchSchema starts on a record.
+func (r *Rows) watchSchema(s *reel.Schema) error {
+	if r.promised = 0; r.ruling != nil || !r.Target.layout.evolves {
+		return nil
+	}
+	if r.bound = r.Target.layout.bindings.Get(s, r.Target.bind); !r.bound.fits {
+		return errUnplanned
+	}
+	return nil
+}
+
+// watchField is for a watched column. A plan has made the same checks.
+func (r *Rows) watchField(c *Column, f *jsonrow.Field, s *reel.Schema) error {
+	if r.ruling != nil {
+		return nil
+	}
+	n := &c.note
+	switch {
+	case n.Made && !n.Folded && string(f.Name) != c.Name:
+		return errUnplanned
+	case f.Kind == jsonrow.Null:
+		return nil
+	case c.promised():
+		r.promised++
+	case c.shunsCodes && isCode(f, s):
+		return errUnplanned
+	}
+	if c.declaration != nil {
+		return c.declaration.check(&f.Value, r.round && !c.IsKey)
+	}
+	if n.Made && !r.Target.layout.room.Holds(&n.Column, &f.Value, r.bound.given[c.place]) {
+		return errUnplanned
+	}
+	return nil
+}
+
+// watchPromises ends a record.
+func (r *Rows) watchPromises() error {
+	if r.ruling == nil && r.promised < r.Target.layout.promised {
+		return errUnplanned
+	}
+	return nil
+}
+
+// watchReject notes a record's refusal, and reports whether it is to count as one. What
+// a plan does must not depend on which of a record's faults came to light first.
+func (r *Rows) watchReject(cause error) (counts bool) {
+	t := r.Target
+	if t.layout.ownKey && !t.Upsert && errors.Is(cause, ErrKeyTaken) {
+		r.repeats, r.wanted = true, true
+		return false
+	}
+	r.wanted = r.wanted || r.ruling == nil && (t.layout.evolves || errors.Is(cause, errUnplanned))
+	return true
+}
+
+// awaitsPlan reports whether the rows must not be stored into the table as it is known.
+func (r *Rows) awaitsPlan(t *Target) bool {
+	if r.ruling == nil {
+		return r.wanted || !t.layout.read
+	}
+	return !r.ruling.trial && (!t.layout.read || r.repeats && t.layout.ownKey)
+}
+
+// namesNoRow reports whether a part of a tombstone's key is one that no row can have, as
+// "007" in a column of numbers. Its converter would make the key of another row of it.
+func (r *Rows) namesNoRow(c *Column, part jsonrow.Value) bool {
+	n := &c.note
+	if !n.Made || n.Column.Respelled || n.Column.Type == reel.TypeText {
+		return false
+	}
+	room := r.Target.layout.room
+	if room.Holds(&n.Column, &part, nil) {
+		return false
+	}
+	// A bare key has no kind.
+	switch text := string(part.Text); {
+	case text == "true":
+		part.Kind = jsonrow.True
+	case text == "false":
+		part.Kind = jsonrow.False
+	case schema.Kindred(n.Column.Type, reel.TypeDecimal) && jsonrow.Valid(part.Text):
+		part.Kind = jsonrow.Number
+	}
+	lenient := n.Column
+	lenient.Unseen()
+	return !room.Holds(&lenient, &part, nil)
+}
