@@ -7,6 +7,7 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/sql/sqlsink"
+	"github.com/reel/reel/internal/sql/typemap"
 )
 
 func (s *site) describe(o sqlsink.Options, columns ...reel.Column) (reel.SinkInfo, error) {
@@ -146,9 +147,7 @@ func TestManyTextFields(t *testing.T) {
 
 func TestNarrowerColumnsAreNamed(t *testing.T) {
 	decimal := reel.Column{Type: reel.TypeDecimal, Precision: 10, Scale: 4}
-	native := func(kind reel.ColumnType, name string) reel.Column {
-		return reel.Column{Type: kind, System: "postgres", Native: name}
-	}
+	native := func(name string) reel.Column { return typemap.Read(typemap.Postgres, name) }
 	everywhere(t, func(s *site) {
 		var columns []reel.Column
 		var definitions, want []string
@@ -159,11 +158,11 @@ func TestNarrowerColumnsAreNamed(t *testing.T) {
 		}{
 			{decimal, "numeric(6,2)", true}, {decimal, "numeric(10,5)", true}, {decimal, "bigint", true}, {decimal, "numeric(12,4)", false},
 			{decimal, "double precision", false}, {decimal, "text", false},
-			{native(reel.TypeInteger, "bigint"), "int", true}, {native(reel.TypeInteger, "integer"), "numeric(10)", false},
-			{native(reel.TypeText, "character varying(20)"), "varchar(10)", true}, {native(reel.TypeText, "character varying(20)"), "text", false},
-			{native(reel.TypeText, "text"), "varchar(10)", true},
-			{native(reel.TypeTimestamp, "timestamp without time zone"), s.pick("timestamp(0)", "datetime", ""), true},
-			{native(reel.TypeTimestamp, "timestamp without time zone"), s.pick("timestamp", "datetime(6)", ""), false},
+			{native("bigint"), "int", true}, {native("integer"), "numeric(10)", false},
+			{native("character varying(20)"), "varchar(10)", true}, {native("character varying(20)"), "text", false},
+			{native("text"), "varchar(10)", true},
+			{native("timestamp without time zone"), s.pick("timestamp(0)", "datetime", ""), true},
+			{native("timestamp without time zone"), s.pick("timestamp", "datetime(6)", ""), false},
 		} {
 			c.from.Name = "c" + string(rune('a'+i))
 			columns, definitions = append(columns, c.from), append(definitions, c.from.Name+" "+c.to)

@@ -342,7 +342,8 @@ func TestADroppedTableAmongMany(t *testing.T) {
 			}
 		}
 		w := s.begin(byRecord)
-		expectCauses(s, w.sift(to("a", `{"id":1}`), to("b", `{"id":1}`), to("unfilled", `{"id":1,"id":2}`)), "two fields")
+		unfit := reel.Record{Value: []byte(`{"id":"%"}`), Schema: &reel.Schema{Table: "unfilled", Columns: schemaWith("id bytes").Columns}}
+		expectCauses(s, w.sift(to("a", `{"id":1}`), to("b", `{"id":1}`), unfit), "base64")
 		s.exec("DROP TABLE unfilled")
 		w = w.restarted(byRecord)
 		w.send(to("b", `{"id":2}`))
