@@ -106,7 +106,7 @@ func (s *session) transform(ctx context.Context, step *ledger.Step, in *Batch) (
 	out.Reset(in.limits)
 	in.Mark = s.mark(step, nil)
 	out.Step = in.Step
-	return out, from("transform", s.Transform.Apply(ctx, in, out))
+	return out, from("transform", s.retyper.run(ctx, s.Transform, in, out))
 }
 
 // setAside adds to kept the records of b that err rejects. It returns any other
@@ -143,19 +143,6 @@ func (s *session) setAside(kept []KeptReject, b *Batch, err error) ([]KeptReject
 	s.log.Warn("setting records aside; `reel rejects` lists them", "step", dataStep, "records", len(rejects),
 		"first", b.Records[rejects[0].Index].origin(), "cause", rejects[0].reason())
 	return kept, nil
-}
-
-func tooLongToKeep(r Record) bool { return max(len(r.Key), len(r.Value)) > limit.KeptReject }
-
-// keptReject cuts a record to what any ledger can store, and says so in the reason.
-func keptReject(step int64, record Record, r Reject) KeptReject {
-	kept := KeptReject{Step: step, Record: record, Field: r.Field, Reason: fmt.Sprint(r.Cause)}
-	if tooLongToKeep(record) {
-		kept.Record.Key = record.Key[:min(len(record.Key), limit.KeptReject)]
-		kept.Record.Value = record.Value[:min(len(record.Value), limit.KeptReject)]
-		kept.Reason += "; the ledger has only its first " + limit.Size(limit.KeptReject) + ", and `reel replay --raw` prints it whole while the source still holds it"
-	}
-	return kept
 }
 
 // report tells of a step that the session has written, once.

@@ -125,36 +125,6 @@ func (l *Ledger) Steps(ctx context.Context, pipeline string, filter StepFilter) 
 	}
 }
 
-// A KeptReject is a record that a pipeline with KeepRejects has set aside, as
-// the transform or the sink that refused it saw it, without its headers.
-type KeptReject struct {
-	// Step is the data step that read the record: the one to redo after a fix.
-	Step          int64
-	Record        Record
-	Field, Reason string
-}
-
-// Rejects returns the records that the pipeline has set aside and that no redo
-// or undo has dealt with since, oldest first. The filter picks the data steps
-// that read them. An error ends the sequence.
-func (l *Ledger) Rejects(ctx context.Context, pipeline string, filter StepFilter) iter.Seq2[KeptReject, error] {
-	return func(yield func(KeptReject, error) bool) {
-		l.client(pipeline).Rejects(ctx, ledger.Filter(filter))(func(r ledger.Reject, err error) bool {
-			record := Record{Key: r.Key, Value: r.Value, Time: r.Time, Partition: r.Partition, Offset: r.Offset}
-			return yield(KeptReject{r.Step, record, r.Field, r.Reason}, err)
-		})
-	}
-}
-
-func rejectRows(kept []KeptReject) (rows []ledger.Reject) {
-	for _, k := range kept {
-		r := k.Record
-		rows = append(rows, ledger.Reject{Step: k.Step, Field: k.Field, Reason: k.Reason,
-			Key: r.Key, Value: r.Value, Time: r.Time, Partition: r.Partition, Offset: r.Offset})
-	}
-	return rows
-}
-
 // A Bucket sums up the steps that became done in one stretch of time.
 type Bucket struct {
 	Start time.Time `json:"start"`

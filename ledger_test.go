@@ -2,7 +2,10 @@ package reel_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -44,6 +47,93 @@ func TestInterruptedMigrationIsCompleted(t *testing.T) {
 		must(r, second(reel.OpenLedger(r.Context(), r.db)))
 		r.threeSteps()
 	})
+}
+
+func TestRejectsAreKeptWhole(t *testing.T) {
+	onEachLedger(t, func(r *rig) {
+		a := reel.Schema{Namespace: "shop", Table: "a\x00é", Columns: reel.Columns{{Name: "id", Type: reel.TypeInteger, Key: 1}}}.Shared()
+		b := reel.Schema{Table: "b"}.Shared()
+		kinds := []reel.Record{
+			{Op: reel.OpTruncate, Schema: b}, {Value: []byte("plain")},
+			{Op: reel.OpDelete, Key: []byte("1"), Before: []byte(`{"id":1}`), Schema: a,
+				Headers: []reel.Header{{Key: "\xff", Value: []byte{0}}, {Key: "none"}, {Key: "", Value: []byte{}}}},
+		}
+		want := slices.Repeat(kinds, 70) // more than a page
+		r.log.Append(0, 1)
+		p := r.pipeline()
+		p.KeepRejects, p.Transform, p.Sink = true, emit(want...), rejectAll
+		r.drain(p)
+		if got := r.rejected(r.ledger); !reflect.DeepEqual(got, want) {
+			r.Errorf("got %d rejects, which start %+v", len(got), got[:min(len(got), 3)])
+		}
+		equal(r, r.number(r.db, "SELECT COUNT(record_schema) FROM reel_rejects"), 2)
+	})
+}
+
+func TestLedgerOfFormat2IsReadAndThenUpgraded(t *testing.T) {
+	onEachLedger(t, func(r *rig) {
+		plain, change := reel.Record{Value: []byte("1")}, reel.Record{Op: reel.OpTruncate, Schema: reel.Schema{Table: "t"}.Shared()}
+		rejectOne := func(record reel.Record, id int64) {
+			r.log.Append(0, id)
+			p := r.pipeline()
+			p.KeepRejects, p.Transform, p.Sink = true, emit(record), rejectAll
+			r.drain(p)
+		}
+		rejectOne(plain, 1)
+		r.exec("DELETE FROM reel_migrations WHERE version_id = 3")
+		for _, column := range []string{"record_op", "record_before", "record_headers", "record_schema", "schema_number"} {
+			r.exec("ALTER TABLE reel_rejects DROP COLUMN " + column)
+		}
+		var err error
+		r.ledger, err = reel.FindLedger(r.Context(), openDB(r, r.url))
+		must(r, err)
+		equal(r, r.rejected(r.ledger), []reel.Record{plain})
+		equal(r, r.number(r.db, "SELECT MAX(version_id) FROM reel_migrations"), 2)
+		r.exec("ALTER TABLE reel_rejects ADD COLUMN schema_number BIGINT") // as an upgrade that died has left it
+		var others sync.WaitGroup
+		for range 2 {
+			db := openDB(r, r.url)
+			others.Go(func() {
+				if _, err := reel.OpenLedger(r.Context(), db); err != nil {
+					r.Error(err)
+				}
+			})
+		}
+		defer others.Wait()
+		rejectOne(change, 2)
+		equal(r, r.rejected(r.ledger), []reel.Record{plain, change})
+		equal(r, r.number(r.db, "SELECT MAX(version_id) FROM reel_migrations"), 3)
+	})
+}
+
+// emit returns a transform that gives these records for any step.
+func emit(records ...reel.Record) reel.TransformFunc {
+	return func(_ context.Context, _, out *reel.Batch) error {
+		out.Typed = true
+		for _, r := range records {
+			out.Add(r)
+		}
+		return nil
+	}
+}
+
+var rejectAll = reel.SinkFunc(func(_ context.Context, b *reel.Batch) error {
+	var rejects reel.Rejects
+	for i := range b.Records {
+		rejects = append(rejects, reel.Reject{Index: i, Cause: errors.New("no")})
+	}
+	if rejects == nil {
+		return nil
+	}
+	return rejects
+})
+
+func (r *rig) rejected(l *reel.Ledger) (records []reel.Record) {
+	for reject, err := range l.Rejects(r.Context(), "test", reel.StepFilter{}) {
+		must(r, err)
+		records = append(records, reject.Record)
+	}
+	return records
 }
 
 func TestNewerLedgerIsRefused(t *testing.T) {
@@ -139,7 +229,7 @@ func TestLateUpgradeFailsForGoodOnlyIfRefused(t *testing.T) {
 	for condition, permanent := range map[string]bool{"cannot_connect_now": false, "insufficient_privilege": true} {
 		t.Run(condition, func(t *testing.T) {
 			r := newRig(t, testenv.Postgres(t))
-			r.exec("DELETE FROM reel_migrations WHERE version_id = 2",
+			r.exec("DELETE FROM reel_migrations WHERE version_id >= 2",
 				"CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE "+condition+"; END $$",
 				"CREATE TRIGGER fail BEFORE INSERT ON reel_migrations FOR EACH ROW EXECUTE FUNCTION fail()")
 			var err error

@@ -105,6 +105,7 @@ type session struct {
 	reported int64
 	// transformed is reused for the output of the transform.
 	transformed Batch
+	retyper     retyper
 }
 
 // newSession returns one that has asked nobody yet, and has no ledger if the pipeline has none.

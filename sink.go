@@ -40,6 +40,8 @@ type SinkInfo struct {
 	Setup []string
 	// Upserts is true if a record replaces the earlier one of its key.
 	Upserts bool
+	// Key names the fields by which it upserts, if they are the same for all records.
+	Key []string
 	// Warnings are logged once, at the start of a run.
 	Warnings []string
 }
@@ -154,7 +156,13 @@ type Cascade struct {
 type Transform interface {
 	// Apply adds to out any number of records for each one of in, keeping their
 	// Partition and Offset where it can. If it returns [Rejects], out holds the
-	// results of all the other records.
+	// results of all the other records. It does not write into in's bytes.
+	//
+	// Unless it sets out.Typed, the pipeline then finds each record's origin, as
+	// [Batch.Origins] does. The record gets that one's table and Op if it has none,
+	// and the types of the fields whose values are unchanged. A Schema with Columns
+	// that the transform was not given stays as it is. Before is dropped, unless
+	// out.KeepBefore is set.
 	Apply(ctx context.Context, in, out *Batch) error
 }
 

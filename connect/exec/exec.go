@@ -27,10 +27,13 @@ type Options struct {
 	Dir string
 	// Timeout bounds one step's run: 10 minutes by default.
 	Timeout time.Duration
+	// KeepBefore says that a transform removes from the old rows whatever it removes
+	// from the values. Otherwise the pipeline drops them.
+	KeepBefore bool
 }
 
 // NewTransform returns a transform whose records are those that the command
-// prints. It fails if the program cannot be found.
+// prints. One that it prints with an "error" rejects its input. It fails if the program cannot be found.
 func NewTransform(o Options) (reel.Transform, error) {
 	c, err := newCommand(o)
 	if err != nil {
@@ -45,13 +48,18 @@ type transform struct {
 }
 
 func (t *transform) Apply(ctx context.Context, in, out *reel.Batch) error {
-	return t.run(ctx, in, func(output io.Reader) error {
+	out.KeepBefore = t.KeepBefore
+	first := len(out.Records)
+	var rejects reel.Rejects
+	err := t.run(ctx, in, func(output io.Reader) error {
 		for records := recordform.NewReader(output); ; {
 			record, err := records.Read()
 			if errors.Is(err, io.EOF) {
 				return nil
 			}
-			if err != nil {
+			if refusal, ok := errors.AsType[recordform.Refusal](err); ok {
+				rejects = append(rejects, reel.Reject{Index: len(out.Records) - first, Cause: refusal})
+			} else if err != nil {
 				return fmt.Errorf("printed what is not a record (messages belong on standard error): %w", err)
 			}
 			if out.Add(record); weight(out)-weight(in) > t.mostGrowth {
@@ -59,6 +67,25 @@ func (t *transform) Apply(ctx context.Context, in, out *reel.Batch) error {
 			}
 		}
 	})
+	if err != nil || rejects == nil {
+		return err
+	}
+	// So far the rejects are among the printed records, whose order may be all there is to go by.
+	printed := out.Records[first:]
+	origins, next := in.Origins(printed), 0
+	out.Records = out.Records[:first]
+	for i, record := range printed {
+		if next == len(rejects) || rejects[next].Index != i {
+			out.Records = append(out.Records, record)
+			continue
+		}
+		if origins[i] < 0 {
+			return reel.Permanentf(`the command %s printed the error %.200q with a record that it was not given: add "error" to the record as it came`, t.name, rejects[next].Cause)
+		}
+		rejects[next].Index = origins[i]
+		next++
+	}
+	return rejects
 }
 
 func weight(b *reel.Batch) int { return b.Size() + len(b.Records)*limit.PerOutput }

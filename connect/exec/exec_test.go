@@ -172,6 +172,31 @@ func TestConformance(t *testing.T) {
 	})
 }
 
+func TestErrorRejectsTheInput(t *testing.T) {
+	t.Parallel()
+	const marks = `s/"id":[13]}/"id":"bad"},"error":"odd"/`
+	for name, c := range map[string]struct{ script, want string }{
+		"by offset, after a filter": {`/"id":0/d;` + marks, `[1 3] 1`},
+		"by order":                  {marks + `;s/.*"value"/{"value"/`, `[1 3] 2`},
+		"by value":                  {`/"id":0/d;s/"id":3}/"id":3.0},"error":"odd"/;s/.*"value"/{"value"/`, `[3] 2`},
+		"by nothing":                {`/"id":0/d;` + marks + `;s/.*"value"/{"value"/`, `"odd" with a record that it was not given`},
+	} {
+		var out reel.Batch
+		err := newTransform(t, "sed", c.script).Apply(t.Context(), rows(4), &out)
+		got := fmt.Sprint(err)
+		if rejects, ok := errors.AsType[reel.Rejects](err); ok && got == "odd" {
+			var indexes []int
+			for _, r := range rejects {
+				indexes = append(indexes, r.Index)
+			}
+			got = fmt.Sprint(indexes, len(out.Records))
+		}
+		if !strings.Contains(got, c.want) || !reel.IsPermanent(err) {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
+}
+
 func TestPageExample(t *testing.T) {
 	page, err := os.ReadFile("../../docs/guides/own-code.md")
 	must(t, err)
@@ -180,8 +205,8 @@ func TestPageExample(t *testing.T) {
 	for _, value := range [][]byte{[]byte(`{"email":"a@example.com"}`), []byte(`{"email":""}`), nil} {
 		in.Add(reel.Record{Value: value})
 	}
-	must(t, newTransform(t, "python3", "-c", string(script)).Apply(t.Context(), &in, &out))
-	if len(out.Records) != 1 || !strings.Contains(string(out.Records[0].Value), `"domain": "example.com"`) {
-		t.Errorf("got %+v", out.Records)
+	rejects, _ := errors.AsType[reel.Rejects](newTransform(t, "python3", "-c", string(script)).Apply(t.Context(), &in, &out))
+	if len(rejects) != 1 || rejects[0].Index != 1 || len(out.Records) != 2 || !strings.Contains(string(out.Records[0].Value), `"domain": "example.com"`) {
+		t.Errorf("got %+v and the rejects %v", out.Records, rejects)
 	}
 }

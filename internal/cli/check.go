@@ -159,6 +159,9 @@ func (r *checkReport) checkSample(ctx context.Context, p *reel.Pipeline) {
 			part.Warnings = append(part.Warnings, "no sample was tried: "+err.Error())
 		}
 	}
+	if sample.Setup != nil {
+		r.Sink.Setup = sample.Setup
+	}
 	judge(&r.Source, sample.SourceErr)
 	judge(&r.Sink, cmp.Or(sample.TransformErr, sample.SinkErr))
 	if len(sample.Rejects) == 0 {

@@ -214,6 +214,8 @@ func (s *feedSite) play(vector string) {
 			s.exits(number, "")
 		case "sql":
 			s.sql(text)
+		case "transform":
+			s.source("{url: 'sqlite:shop.db', table: item, time: at}\ntransform: " + text)
 		case "kafka":
 			s.kafka()
 		case "reel":

@@ -29,7 +29,7 @@ func rejectsCommand() *cobra.Command {
 transform or sink saw them. It ends with the redo that delivers them, and needs
 only the ledger.
 
-JSON: step, field, reason, record.`,
+JSON: step, field, reason, and record, which has any table and op.`,
 		Example: `  reel rejects --json | jq -r .reason | sort | uniq -c`,
 	}, func(cmd *cobra.Command, path string) error { return listRejects(cmd, path, asJSON) })
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object for each record")
@@ -72,7 +72,14 @@ func printReject(out io.Writer, r *reel.KeptReject) error {
 	if r.Record.Offset != reel.NoOffset {
 		heading += fmt.Sprintf(":%d", r.Record.Offset)
 	}
-	if heading += fmt.Sprintf("  step %d", r.Step); r.Field != "" {
+	heading += fmt.Sprintf("  step %d", r.Step)
+	if table := r.Record.Table(); table != "" && table != r.Record.Partition {
+		heading += fmt.Sprintf("  table %q", table)
+	}
+	if r.Record.Op != 0 {
+		heading += "  " + r.Record.Op.String()
+	}
+	if r.Field != "" {
 		heading += fmt.Sprintf("  field %q", r.Field)
 	}
 	_, err := fmt.Fprintf(out, "%s\n  reason: %s\n  record: %s\n\n",

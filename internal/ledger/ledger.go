@@ -92,7 +92,9 @@ func view[T any](ctx context.Context, c *Client, read func(*Tx) (T, error)) (res
 			if _, err := tx.One(versionQuery, nil, &version); err != nil {
 				return err
 			}
-			tx.outdated = version < len(migrations)
+			if version < len(migrations) {
+				tx.oldVersion = version
+			}
 		}
 		if err := tx.loadEntry(""); err != nil {
 			return err

@@ -25,7 +25,7 @@ import (
 type migration func(ctx context.Context, tx *sql.Tx, d *dialect.Dialect) error
 
 // migrations has one for each version, from 1. The last is today's format.
-var migrations = []migration{createTables, addColumns}
+var migrations = []migration{createTables, addColumns(2), addColumns(3)}
 
 func createTables(ctx context.Context, tx *sql.Tx, d *dialect.Dialect) error {
 	for _, t := range tables {
@@ -38,20 +38,32 @@ func createTables(ctx context.Context, tx *sql.Tx, d *dialect.Dialect) error {
 	return nil
 }
 
-// addColumns gives each table the added columns that it lacks.
-func addColumns(ctx context.Context, tx *sql.Tx, d *dialect.Dialect) error {
-	for _, t := range tables {
-		present, err := columnsOf(ctx, tx, t.name)
-		for _, definition := range t.added {
-			if name, _, _ := strings.Cut(definition, " "); err == nil && !slices.Contains(present, name) {
-				_, err = tx.ExecContext(ctx, d.Types.Replace("ALTER TABLE "+t.name+" ADD COLUMN "+definition))
+// addColumns gives each table those of a version's columns that it lacks.
+func addColumns(version int) migration {
+	return func(ctx context.Context, tx *sql.Tx, d *dialect.Dialect) error {
+		for _, t := range tables {
+			if t.added[version] == nil {
+				continue
+			}
+			present, err := columnsOf(ctx, tx, t.name)
+			if err != nil {
+				return err
+			}
+			for _, definition := range t.added[version] {
+				name, _, _ := strings.Cut(definition, " ")
+				if slices.Contains(present, name) {
+					continue
+				}
+				if _, err := tx.ExecContext(ctx, d.Types.Replace("ALTER TABLE "+t.name+" ADD COLUMN "+definition)); err != nil {
+					// On MySQL the race can be lost anew at each column.
+					if present, _ = columnsOf(ctx, tx, t.name); !slices.Contains(present, name) {
+						return err
+					}
+				}
 			}
 		}
-		if err != nil {
-			return err
-		}
+		return nil
 	}
-	return nil
 }
 
 func columnsOf(ctx context.Context, tx *sql.Tx, table string) ([]string, error) {
@@ -79,6 +91,7 @@ func (l *Ledger) migrate(ctx context.Context) error {
 		version, err := provider.GetDBVersion(ctx)
 		if err == nil && version < known {
 			_, err = provider.Up(ctx)
+			began = time.Now() // to alter a table, or wait for another who does, can take long
 		}
 		switch {
 		case err == nil && version > known:

@@ -9,10 +9,13 @@ import (
 
 // A Reject is a row of reel_rejects. Step is the data step that read the record.
 type Reject struct {
-	Step, Offset             int64
-	Partition, Field, Reason string
-	Time                     time.Time
-	Key, Value               []byte
+	Step, Offset                int64
+	Partition, Field, Reason    string
+	Time                        time.Time
+	Key, Value, Before, Headers []byte
+	// Schema is stored with the first of a step's rejects that has it, and the others
+	// give that one's number.
+	Op, Schema string
 }
 
 // KeepRejects stores all of a pending step's rejects, in place of any that an
@@ -32,18 +35,23 @@ func (tx *Tx) storeRejects(s *Step, rejects []Reject) error {
 		return err
 	}
 	rows := make([][]any, len(rejects))
+	holders := map[string]*int64{"": nil}
 	for i, r := range rejects {
+		var schema []byte
+		if _, stored := holders[r.Schema]; !stored {
+			holders[r.Schema], schema = new(int64(i)), []byte(r.Schema)
+		}
 		rows[i] = list(s.Number, i, r.Step, r.Partition, r.Offset, r.Time,
-			r.Key, r.Value, r.Field, r.Reason)
+			r.Key, r.Value, r.Field, r.Reason, r.Op, r.Before, r.Headers, holders[r.Schema], schema)
 	}
-	if err := tx.Insert("reel_rejects", rejectColumns, rows); err != nil {
+	if err := tx.Insert("reel_rejects", rejectColumns+", record_schema", rows); err != nil {
 		return err
 	}
 	return tx.Exec("UPDATE reel_steps SET rejected = ? WHERE pipeline = @pipeline AND step = ?", len(rejects), s.Number)
 }
 
 const rejectColumns = `step, number, data_step, partition_name, record_offset, record_time,
-	record_key, record_value, field, reason`
+	record_key, record_value, field, reason, record_op, record_before, record_headers, schema_number`
 
 // clearRejects marks the rejects of the data steps first to last as dealt with
 // by a later step, which has removed or replaced those steps' output.
@@ -70,15 +78,36 @@ func (c *Client) Rejects(ctx context.Context, filter Filter) iter.Seq2[Reject, e
 				picked += " AND EXISTS (SELECT 1 FROM reel_steps WHERE pipeline = @pipeline AND step = kept.data_step" + chosen.condition + ")"
 			}
 			var r Reject
+			var holder *int64
+			holders := map[[2]int64][]int{} // the places in the page, by the row that has their schema
 			err = tx.Each("SELECT "+rejectColumns+` FROM reel_rejects kept
 				WHERE pipeline = @pipeline AND (step = ? AND number > ? OR step > ?) AND step >= ? AND cleared_by IS NULL
 				AND 'done' = (SELECT state FROM reel_steps s WHERE s.pipeline = kept.pipeline AND s.step = kept.step)
 				AND `+picked+` ORDER BY step, number LIMIT ?`,
 				slices.Concat(list(step, number, step, step), args, chosen.args, list(perPage)),
 				list(&step, &number, &r.Step, &r.Partition, &r.Offset, &r.Time,
-					&r.Key, &r.Value, &r.Field, &r.Reason), func() { page = append(page, r) })
+					&r.Key, &r.Value, &r.Field, &r.Reason, &r.Op, &r.Before, &r.Headers, &holder), func() {
+					if holder != nil {
+						holders[[2]int64{step, *holder}] = append(holders[[2]int64{step, *holder}], len(page))
+					}
+					page = append(page, r)
+				})
+			for row, places := range holders {
+				if err == nil {
+					r.Schema, err = tx.schemaIn(row[0], row[1])
+				}
+				for _, i := range places {
+					page[i].Schema = r.Schema
+				}
+			}
 			return page, err
 		})
 		return page, len(page) == perPage, err
 	})
+}
+
+func (tx *Tx) schemaIn(step, number int64) (string, error) {
+	var schema []byte
+	_, err := tx.One("SELECT record_schema FROM reel_rejects WHERE pipeline = @pipeline AND step = ? AND number = ?", list(step, number), &schema)
+	return string(schema), err
 }

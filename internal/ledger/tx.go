@@ -22,13 +22,13 @@ type Tx struct {
 	client *Client
 	ctx    context.Context
 	tx     *sql.Tx
-	// outdated is set in a view of an older format.
-	outdated bool
+	// oldVersion is set in a view of an older format.
+	oldVersion int
 }
 
 func (tx *Tx) bind(statement string, args []any) (string, []any) {
-	if statement = strings.ReplaceAll(statement, "@now", tx.Dialect.Now); tx.outdated {
-		statement = withoutAdded(statement)
+	if statement = strings.ReplaceAll(statement, "@now", tx.Dialect.Now); tx.oldVersion > 0 {
+		statement = forVersion(tx.oldVersion, statement)
 	}
 	var text strings.Builder
 	var bound []any

@@ -18,7 +18,8 @@ const (
 	// Kafka batch once it is decompressed, or the cells of a SQL row.
 	Piece = 2 * Record
 	// KeptReject bounds what the ledger keeps of a reject's key, and of its value.
-	// Both fit in one statement of MySQL's default size, even if every byte is escaped.
+	// Its old row and headers get what room these leave. All fit in one statement of
+	// MySQL's default size, even if every byte is escaped.
 	KeptReject = 3 << 20
 
 	// StepBytes bounds the setting step.bytes, so that a step can be read again.

@@ -10,7 +10,8 @@ import (
 var stdoutConnector = connector.Connector{
 	Kind: "stdout", Title: "Standard output", Prefixes: []string{"stdout:"},
 	Doc: "`stdout:` prints a line for each record: JSON without its line breaks, other text as a JSON string, other bytes as " +
-		"`{\"value_base64\":\"…\"}`, and a tombstone as `null`. If the pipe closes, the run fails, and the next prints that step again.",
+		"`{\"value_base64\":\"…\"}`, and a tombstone as `null`. A change, which has an `op`, is printed whole, in record form. " +
+		"If the pipe closes, the run fails, and the next prints that step again.",
 	Sink: func() connector.Sink { return &stdoutSink{} },
 }
 

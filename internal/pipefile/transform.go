@@ -18,9 +18,10 @@ import (
 // transformSettings is a jq program over values, or a group that has one over records
 // or names a command.
 type transformSettings struct {
-	Record  string        `yaml:"record" code:"jq" doc:"A jq program over each whole record, in record form."`
-	Command []string      `yaml:"command" code:"true" doc:"A program that each step passes through, and its arguments, as a list. No shell reads it."`
-	Timeout time.Duration `yaml:"timeout" revision:"-" default:"10m" doc:"How long the command may take for one step."`
+	Record     string        `yaml:"record" code:"jq" doc:"A jq program over each whole record, in record form."`
+	Command    []string      `yaml:"command" code:"true" doc:"A program that each step passes through, and its arguments, as a list. No shell reads it."`
+	Timeout    time.Duration `yaml:"timeout" revision:"-" default:"10m" doc:"How long the command may take for one step."`
+	KeepBefore bool          `yaml:"keep_before" default:"false" doc:"Keep the old rows that the command prints. Set it only if the command removes from before what it removes from value."`
 
 	text string
 }
@@ -45,7 +46,9 @@ func (s *transformSettings) open(env *connector.Env, top config.Section) (t reel
 	case s.Record != "" && s.Command != nil:
 		return nil, group.Errorf("record", "cannot go with command: remove one")
 	case s.Command != nil:
-		t, err = exec.NewTransform((&command.Program{Command: s.Command, Timeout: s.Timeout}).Options(env))
+		options := (&command.Program{Command: s.Command, Timeout: s.Timeout}).Options(env)
+		options.KeepBefore = s.KeepBefore
+		t, err = exec.NewTransform(options)
 	case s.Record != "":
 		return s.openRecord(env, group)
 	case top.IsGroup("transform"):

@@ -24,8 +24,16 @@ def describe(event):
         if event.read:
             tail = [["read", event.read["format"]]]
         else:
-            tail = [["keys", *(record["key"] for record in event.records())]]
+            tail = [["keys", *map(name_of, event.records())]]
     return "; ".join([head, *ranges, *(" ".join(map(str, part)) for part in tail)])
+
+
+def name_of(record):
+    if "op" not in record:
+        return record["key"]
+    old_id = record.get("before", {}).get("id")
+    parts = record["table"], record["op"], record["key"], old_id
+    return ":".join("null" if part is None else str(part) for part in parts)
 
 
 class Vectors(unittest.TestCase):

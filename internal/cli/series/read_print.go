@@ -21,7 +21,7 @@ func chosenLineFormat(flags *pflag.FlagSet) (lineFormat, error) {
 	case "jsonl":
 		return func(dst []byte, r *reel.Record) ([]byte, error) { return recordform.Append(dst, r), nil }, nil
 	case "value":
-		return func(dst []byte, r *reel.Record) ([]byte, error) { return recordform.AppendValue(dst, r.Value), nil }, nil
+		return func(dst []byte, r *reel.Record) ([]byte, error) { return recordform.AppendValueOrChange(dst, r), nil }, nil
 	case "csv":
 		return csvLines(), nil
 	default:

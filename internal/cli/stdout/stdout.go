@@ -14,8 +14,8 @@ import (
 // writeSize spares the sink a second copy of the step.
 const writeSize = 256 << 10
 
-// A Sink prints each record's value on one line. Pipelines may share it: their
-// steps do not mix.
+// A Sink prints each record's value, or all of a change, on one line. Pipelines may
+// share it: their steps do not mix.
 type Sink struct {
 	mu  sync.Mutex
 	out io.Writer
@@ -37,7 +37,7 @@ func (s *Sink) Write(_ context.Context, b *reel.Batch) error {
 	defer s.mu.Unlock()
 	for rest := b.Records; len(rest) > 0; {
 		for s.buf = s.buf[:0]; len(rest) > 0 && len(s.buf) < writeSize; rest = rest[1:] {
-			s.buf = recordform.AppendValue(s.buf, rest[0].Value)
+			s.buf = recordform.AppendValueOrChange(s.buf, &rest[0])
 		}
 		if _, err := s.out.Write(s.buf); err != nil {
 			return reel.Permanent(fmt.Errorf("standard output did not take all of step %d, so the next run prints it again: %w", b.Step.Number, err))

@@ -27,6 +27,9 @@ type Parser struct {
 // A Refusal is the text of a record's "error", by which a transform rejects its input.
 type Refusal string
 
+// longestRefusal is where one is cut, so that any ledger can store it.
+const longestRefusal = 2 << 10
+
 func (r Refusal) Error() string { return string(r) }
 
 const shape = `a record looks like {"key":…,"value":…}`
@@ -83,7 +86,7 @@ func (p *Parser) Parse(line []byte) (record reel.Record, err error) {
 			}
 		case "error":
 			if err = wantText(f); given && err == nil {
-				refusal = Refusal(f.Text)
+				refusal = Refusal(bytes.ToValidUTF8(f.Text[:min(len(f.Text), longestRefusal)], nil))
 			}
 		case "before":
 			if f.Kind == jsonrow.Object {

@@ -54,7 +54,7 @@ func Append(dst []byte, r *reel.Record) []byte {
 	if r.Before != nil {
 		if embeds(r.Before) {
 			dst = appendOnOneLine(append(dst, `,"before":`...), r.Before)
-		} else { // such as one that the ledger has cut short
+		} else { // the line stays JSON, though no reader will take it
 			dst = appendField(append(dst, ','), "before", r.Before)
 		}
 	}
@@ -97,6 +97,15 @@ func AppendValue(dst, value []byte) []byte {
 		dst = append(appendBase64(append(dst, '{'), "value", value), '}')
 	}
 	return append(dst, '\n')
+}
+
+// AppendValueOrChange is [AppendValue] for a plain record, and [Append] for a change,
+// whose value alone would not say what happened.
+func AppendValueOrChange(dst []byte, r *reel.Record) []byte {
+	if r.Op != 0 {
+		return Append(dst, r)
+	}
+	return AppendValue(dst, r.Value)
 }
 
 // appendOnOneLine takes valid JSON, where a raw line break can only be white space.

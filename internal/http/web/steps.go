@@ -62,6 +62,8 @@ func firstOf[T any](n int, all iter.Seq2[T, error]) (first []T, _ error) {
 }
 
 type rejectView struct {
+	Table  string `json:"table,omitempty"`
+	Op     string `json:"op,omitempty"`
 	Field  string `json:"field"`
 	Reason string `json:"reason"`
 	Record string `json:"record"`
@@ -79,7 +81,8 @@ func listRejects(r *http.Request, p *shown) (any, error) {
 	rejects, err := firstOf(mostRecords, ledger.Rejects(r.Context(), p.Name(), reel.StepFilter{First: step, Last: step}))
 	views := make([]rejectView, len(rejects))
 	for i, reject := range rejects {
-		views[i] = rejectView{shorten([]byte(reject.Field)), shorten([]byte(reject.Reason)), shorten(recordform.Append(nil, &reject.Record))}
+		views[i] = rejectView{shorten([]byte(reject.Record.Table())), reject.Record.Op.String(),
+			shorten([]byte(reject.Field)), shorten([]byte(reject.Reason)), shorten(recordform.Append(nil, &reject.Record))}
 	}
 	return views, err
 }

@@ -14,7 +14,7 @@
  * @typedef {{step: number, kind: string, state: string, time: string, count: number, written: number, rejected: number,
  *   earliest?: string, latest?: string, worker?: string, target?: number, undo?: boolean, undone_by?: number,
  *   ranges: {partition: string, from: string, until: string, count: number}[]}} Step
- * @typedef {{field: string, reason: string, record: string}} Reject
+ * @typedef {{table?: string, op?: string, field: string, reason: string, record: string}} Reject
  * @typedef {{id?: string, summary: string, details: string, command: string, refusal?: string, consent?: string}} Plan
  * @typedef {Record<string, string | number | boolean>} Parameters
  */

@@ -58,7 +58,8 @@ function rejects(step) {
     const first = await api.rejects(step.step, signal);
     if (first.length < step.rejected) fill(title, `The first ${first.length} of ${count(step.rejected)} rejects`);
     return first.map((reject) => html("li", {},
-      html("p", { class: "alarm" }, reject.field && `${reject.field}: `, reject.reason), html("pre", {}, reject.record)));
+      html("p", { class: "alarm" }, [reject.table, reject.op, reject.field, reject.reason].filter(Boolean).join(": ")),
+      html("pre", {}, reject.record)));
   });
   return [title, body];
 }

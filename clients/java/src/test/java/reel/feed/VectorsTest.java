@@ -4,6 +4,7 @@ import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -56,10 +57,16 @@ class VectorsTest {
         return lines.stream().filter(line -> marks.indexOf(line.charAt(0)) >= 0).toList();
     }
 
+    static String nameOf(JsonNode record) {
+        String key = record.get("key").asText();
+        return !record.has("op") ? key
+                : String.join(":", record.get("table").asText(), record.get("op").asText(), key, record.at("/before/id").asText("null"));
+    }
+
     void onStep(Step step) throws IOException {
         String content = step.read()
                 .map(read -> "read " + read.get("format").asText())
-                .orElseGet(() -> "keys" + spaced(step.records().stream().map(record -> record.get("key").asText()).toList()));
+                .orElseGet(() -> "keys" + spaced(step.records().stream().map(VectorsTest::nameOf).toList()));
         body(step.number(), "step " + step.number() + ": count " + step.count(), step.ranges(), content);
     }
 
