@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"sync"
@@ -43,6 +44,23 @@ func (l *memoryLog) append(ids ...int64) {
 			Partition: strconv.FormatInt(p, 10), Offset: int64(len(l.partitions[p])),
 		})
 	}
+}
+
+func (l *memoryLog) described(r reel.Record) reel.Record {
+	s := reel.Schema{Table: "log", Columns: reel.Columns{{Name: "id", Type: reel.TypeInteger, NotNull: true}}}
+	switch r.Op = reel.OpInsert; l.flaw {
+	case "a new schema for each record":
+		r.Schema = &s
+		return r
+	case "an insert with an old row":
+		r.Before = r.Value
+	case "a key column without a key":
+		s.Columns[0].Key = 1
+	case "another schema when read again":
+		s.Namespace = fmt.Sprint(len(l.partitions[1]))
+	}
+	r.Schema = s.Shared()
+	return r
 }
 
 func (l *memoryLog) Describe(ctx context.Context) (reel.SourceInfo, error) {
@@ -109,7 +127,7 @@ func (l *memoryLog) Read(ctx context.Context, want []reel.Range, b *reel.Batch) 
 			next = max(next, l.highest[p])
 		}
 		for g.Count = 0; next < until && (!b.Full() || l.flaw == "ignores limits"); next++ {
-			b.Add(l.partitions[p][next])
+			b.Add(l.described(l.partitions[p][next]))
 			g.Count++
 		}
 		if g.Count > 0 {
@@ -127,7 +145,7 @@ func (l *memoryLog) Read(ctx context.Context, want []reel.Range, b *reel.Batch) 
 type memoryTable struct {
 	flaw  flaw
 	mu    sync.Mutex
-	rows  map[stepKey][]int64
+	rows  map[stepKey][]row
 	marks map[stepKey]reel.Mark // the zero Mark is a tombstone
 }
 
@@ -138,7 +156,7 @@ type stepKey struct {
 
 func tableFixture(f flaw) func(*testing.T) reeltest.SinkFixture {
 	return func(*testing.T) reeltest.SinkFixture {
-		m := &memoryTable{flaw: f, rows: map[stepKey][]int64{}, marks: map[stepKey]reel.Mark{}}
+		m := &memoryTable{flaw: f, rows: map[stepKey][]row{}, marks: map[stepKey]reel.Mark{}}
 		return reeltest.SinkFixture{
 			Open: func() reel.Sink { return m }, IDs: m.ids,
 			Unstorable: &reel.Record{Value: []byte("not JSON")},
@@ -146,11 +164,39 @@ func tableFixture(f flaw) func(*testing.T) reeltest.SinkFixture {
 	}
 }
 
-func (m *memoryTable) ids() (ids []int64) {
+// tablesFixture takes changes, to many tables.
+func tablesFixture(f flaw) func(*testing.T) reeltest.SinkFixture {
+	return func(t *testing.T) reeltest.SinkFixture {
+		fixture := tableFixture(f)(t)
+		fixture.Changes, fixture.IDs, fixture.TableIDs = true, nil, fixture.Open().(*memoryTable).idsIn
+		return fixture
+	}
+}
+
+// A row is a record as it was stored.
+type row struct {
+	op    reel.Op
+	table string
+	id    int64
+}
+
+func (m *memoryTable) ids() []int64 { return m.idsIn("") }
+
+func (m *memoryTable) idsIn(table string) (ids []int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, rows := range m.rows {
-		ids = append(ids, rows...)
+	for _, step := range slices.SortedFunc(maps.Keys(m.rows), func(a, b stepKey) int { return int(a.step - b.step) }) {
+		for _, r := range m.rows[step] {
+			if r.op == reel.OpTruncate && r.table == table && m.flaw != "ignores truncates" {
+				ids = nil
+			}
+			if r.table == table && r.op != 0 && (r.op != reel.OpDelete || m.flaw != "ignores deletes") {
+				ids = slices.DeleteFunc(ids, func(id int64) bool { return id == r.id })
+			}
+			if r.table == table && r.op < reel.OpDelete {
+				ids = append(ids, r.id)
+			}
+		}
 	}
 	return ids
 }
@@ -166,33 +212,38 @@ func (m *memoryTable) Write(ctx context.Context, b *reel.Batch) error {
 	if _, taken := m.marks[key]; taken && m.flaw != "does not fence" {
 		return errors.New("the step is settled")
 	}
-	var ids []int64
+	var rows []row
 	for i, record := range b.Records {
 		var value struct{ ID int64 }
-		if err := json.Unmarshal(record.Value, &value); err != nil {
+		if record.Value == nil {
+			value.ID, _ = strconv.ParseInt(string(record.Key), 10, 64)
+		} else if err := json.Unmarshal(record.Value, &value); err != nil {
 			if m.flaw == "stores up to a reject" {
-				m.rows[key] = ids
+				m.rows[key] = rows
 			}
 			return reel.Rejects{{Index: i, Cause: err}}
 		}
-		ids = append(ids, value.ID)
+		if m.flaw == "writes a step to one table" {
+			record.Schema = b.Records[0].Schema
+		}
+		rows = append(rows, row{record.Op, record.Table(), value.ID})
 		if m.flaw == "changes the batch" {
 			record.Value[0] = ' '
 		}
 	}
 	if err := ctx.Err(); err != nil {
 		if m.flaw == "commits rows without a marker" {
-			m.rows[key] = ids
+			m.rows[key] = rows
 		}
 		return err
 	}
-	if len(ids) > 0 || m.flaw != "no marker for an empty step" {
+	if len(rows) > 0 || m.flaw != "no marker for an empty step" {
 		m.marks[key] = b.Mark
 	}
 	if b.Mark.Replaces != 0 && m.flaw != "ignores Replaces" {
 		key.step = b.Mark.Replaces
 	}
-	m.rows[key] = ids
+	m.rows[key] = rows
 	return nil
 }
 
@@ -228,7 +279,7 @@ func (m *memoryTable) Undo(_ context.Context, mark reel.Mark, steps []int64) err
 	m.marks[own] = mark
 	for key := range m.rows {
 		if slices.Contains(steps, key.step) {
-			delete(m.rows, key)
+			m.rows[key] = slices.DeleteFunc(m.rows[key], func(r row) bool { return r.table != "b" || m.flaw != "undoes only some tables" })
 		}
 	}
 	return nil

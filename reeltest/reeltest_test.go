@@ -9,13 +9,15 @@ import (
 	"github.com/reel/reel/reeltest"
 )
 
-// flawVariable is set by TestFindsFlaws, which runs the other two tests in a
+// flawVariable is set by TestFindsFlaws, which runs the other tests in a
 // child process because it needs them to fail.
 const flawVariable = "REELTEST_FLAW"
 
 func TestSource(t *testing.T) { reeltest.Source(t, logFixture(flaw(os.Getenv(flawVariable)))) }
 
 func TestSink(t *testing.T) { reeltest.Sink(t, tableFixture(flaw(os.Getenv(flawVariable)))) }
+
+func TestTables(t *testing.T) { reeltest.Sink(t, tablesFixture(flaw(os.Getenv(flawVariable)))) }
 
 func TestFindsFlaws(t *testing.T) {
 	for name, check := range map[string]string{
@@ -26,6 +28,14 @@ func TestFindsFlaws(t *testing.T) {
 		"skips a record between steps":    "TestSource/RecordLimit",
 		"seeks past the time":             "TestSource/SeekTime",
 		"cancelling is permanent":         "TestSource/Cancel",
+		"a new schema for each record":    "TestSource/RecordLimit",
+		"an insert with an old row":       "TestSource/Empty",
+		"a key column without a key":      "TestSource/Empty",
+		"another schema when read again":  "TestSource/Reread",
+		"ignores deletes":                 "TestTables/Changes",
+		"ignores truncates":            "TestTables/Truncate",
+		"writes a step to one table":      "TestTables/Write",
+		"undoes only some tables":         "TestTables/Undo",
 		"does not fence":                  "TestSink/Fence",
 		"stores up to a reject":           "TestSink/Rejects",
 		"changes the batch":               "TestSink/Write",

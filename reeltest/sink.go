@@ -24,6 +24,13 @@ type SinkFixture struct {
 	IDs func() []int64
 	// Unstorable, if set, is a record that the sink must reject.
 	Unstorable *reel.Record
+	// Changes says that the sink applies inserts, updates, deletes and truncates by the
+	// key "id", so that IDs has each row once.
+	Changes bool
+	// TableIDs, if set, says that the sink writes each record to the table that it names.
+	// It takes the place of IDs, for one table, which may not exist yet. Every check
+	// then spreads each step over the tables "a", "b" and "c".
+	TableIDs func(table string) []int64
 	// CannotFence skips the checks that a resolved step can never commit later.
 	// It is for a stand-in server that lacks what the real one fences with.
 	CannotFence bool
@@ -33,9 +40,12 @@ type SinkFixture struct {
 // [reel.Describer], [reel.Resolver], [reel.MarkerKeeper], [reel.Undoer] and
 // [reel.Trier] if it has them. It calls setup once for each subtest.
 func Sink(t *testing.T, setup func(t *testing.T) SinkFixture) {
-	for _, c := range slices.Concat(writeChecks, resolveChecks, keeperChecks, undoChecks) {
+	for _, c := range slices.Concat(writeChecks, resolveChecks, keeperChecks, undoChecks, changeChecks) {
 		t.Run(c.name, func(t *testing.T) {
 			fixture := setup(t)
+			if fixture.TableIDs != nil {
+				fixture.IDs = func() []int64 { return idsOfTables(t, fixture.TableIDs) }
+			}
 			// Pipelines of other tests may keep their markers in the same place.
 			c.run(&sinkTrial{trial: newTrial(t), SinkFixture: fixture, pipeline: "reeltest-" + randomID()[:12], id: randomID()})
 		})
@@ -119,7 +129,7 @@ func (w *writer) batch(step int64, ids ...int64) *reel.Batch {
 		b.Add(reel.Record{
 			Key:   strconv.AppendInt(nil, id, 10),
 			Value: fmt.Appendf(nil, `{"id":%d,"text":"it's \"%d\"\t\\ é"}`, id, id),
-			Time:  now, Partition: partition, Offset: id,
+			Time:  now, Partition: partition, Offset: id, Schema: w.schemaOf(id),
 		})
 	}
 	return b
@@ -141,6 +151,7 @@ func (w *writer) try(ctx context.Context, b *reel.Batch) error {
 		for _, record := range given.Records {
 			clear(record.Key)
 			clear(record.Value)
+			clear(record.Before)
 		}
 	}
 	return err

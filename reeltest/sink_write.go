@@ -1,6 +1,7 @@
 package reeltest
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -57,7 +58,9 @@ func writeRejects(t *sinkTrial) {
 	w := t.open().begin()
 	w.write(1, 1)
 	b := w.batch(2, 2, 3, 4)
-	b.Records = slices.Insert(b.Records, 2, *t.Unstorable)
+	unstorable := *t.Unstorable
+	unstorable.Schema = cmp.Or(unstorable.Schema, t.schemaOf(4))
+	b.Records = slices.Insert(b.Records, 2, unstorable)
 	var rejects reel.Rejects
 	if err := w.try(t.ctx, b); !errors.As(err, &rejects) {
 		t.Fatalf("Write of an unstorable record returned %v, want Rejects", err)

@@ -41,11 +41,13 @@ type reader struct {
 	trial
 	source reel.Source
 	info   reel.SourceInfo
+	// schemas has each that it has given, as it was then.
+	schemas map[*reel.Schema]string
 }
 
 func (t sourceTrial) open() reader {
 	t.Helper()
-	r := reader{trial: t.trial, source: t.Open()}
+	r := reader{trial: t.trial, source: t.Open(), schemas: map[*reel.Schema]string{}}
 	t.closeAtEnd(r.source)
 	r.info = r.describe()
 	return r
@@ -105,6 +107,8 @@ func (r reader) read(want []reel.Range, limits reel.Limits) page {
 
 	held := map[string][]int64{}
 	for _, record := range p.batch.Records {
+		r.must("a record's Op", record.Validate())
+		r.checkSchema(record)
 		id := r.idOf(record)
 		p.ids = append(p.ids, id)
 		held[record.Partition] = append(held[record.Partition], id)
@@ -135,11 +139,40 @@ func (r reader) read(want []reel.Range, limits reel.Limits) page {
 
 func (r reader) idOf(record reel.Record) int64 {
 	r.Helper()
+	if record.Op == reel.OpDelete || record.Op == reel.OpTruncate {
+		r.Fatalf("the source gave a %s, though records were only appended", record.Op)
+	}
 	var value struct{ ID *int64 }
 	if err := json.Unmarshal(record.Value, &value); err != nil || value.ID == nil {
 		r.Fatalf("the value %q is not a JSON object with an id", record.Value)
 	}
 	return *value.ID
+}
+
+// checkSchema checks that a schema never changes, that equal ones are one pointer, and
+// that it is true of the record.
+func (r reader) checkSchema(record reel.Record) {
+	r.Helper()
+	if record.Schema == nil {
+		return
+	}
+	text, err := json.Marshal(record.Schema)
+	r.must("storing a schema", err)
+	for known, was := range r.schemas {
+		if known == record.Schema && was != string(text) {
+			r.Fatalf("the schema %s was changed to %s: make a new one", was, text)
+		} else if known != record.Schema && was == string(text) {
+			r.Fatalf("the schema %s came under a new pointer, which means a schema change: use Shared", text)
+		}
+	}
+	r.schemas[record.Schema] = string(text)
+	var row map[string]any
+	_ = json.Unmarshal(record.Value, &row) // idOf reports a value that is no row
+	for _, c := range record.Schema.Columns {
+		if c.NotNull && row[c.Name] == nil || c.Key > 0 && record.Key == nil {
+			r.Fatalf("the column %+v is not true of the value %s with the key %q", c, record.Value, record.Key)
+		}
+	}
 }
 
 // checkOffsets checks that a record with an Offset can be found by it: it lies
