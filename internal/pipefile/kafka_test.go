@@ -58,3 +58,15 @@ func TestPlainPasswordNeedsAWordOnTLS(t *testing.T) {
 		}
 	}
 }
+
+func TestDraftKeepsAPatternAsItWasTyped(t *testing.T) {
+	broker, _ := testenv.FakeKafka(t)
+	to := broker + "/shop.{schema}.{table}"
+	text, err := Draft(t.Context(), broker+"/"+testenv.Topic(t, broker, 1), to, "")
+	if err != nil || !strings.Contains(text, "url: "+to+"\n") {
+		t.Fatalf("got %s, %v", text, err)
+	}
+	if _, err := loadText(t, text); err != nil {
+		t.Error(err)
+	}
+}
