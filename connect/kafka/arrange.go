@@ -14,8 +14,8 @@ import (
 //
 // The client encodes and acknowledges one partition's records at a time, and
 // would spend most of that time on cache misses if they lay among the others'.
-// So each partition gets a lane: a stretch of the memory to itself. Lanes only
-// save time. The records keep their order, and the client chooses the partition.
+// So each partition gets a lane: a stretch of the memory to itself. The records
+// keep their order. A key's partition is the one that Java's producer would choose.
 type arranger struct {
 	lanes   []lane
 	laneOf  []int32 // by record
@@ -37,7 +37,8 @@ func (a *arranger) each(records []reel.Record, shapeOf []*shape, topics []*topic
 		from, shape, l := &records[i], shapeOf[i], &a.lanes[a.laneOf[i]]
 		to := &a.records[l.record]
 		l.record++
-		*to = kgo.Record{Topic: shape.topic.name, Partition: anyPartition, Key: from.Key, Value: from.Value, Timestamp: from.Time, Headers: shape.headers[from.Op]}
+		*to = kgo.Record{Topic: shape.topic.name, Partition: a.laneOf[i] - int32(shape.topic.firstLane),
+			Key: from.Key, Value: from.Value, Timestamp: from.Time, Headers: shape.headers[from.Op]}
 		if a.moves(from) {
 			to.Key, to.Value = a.move(l, from.Key), a.move(l, from.Value)
 		}
@@ -48,8 +49,8 @@ func (a *arranger) each(records []reel.Record, shapeOf []*shape, topics []*topic
 		case from.Op == reel.OpTruncate:
 			produceTruncate(to, shape.topic.Size(), produce)
 			continue
-		case from.Op != 0 && from.Key == nil: // changes need an order, which no key gives them
-			to.Partition = 0
+		case from.Key == nil && from.Op == 0: // changes stay in partition 0, as they need an order
+			to.Partition = anyPartition
 		}
 		produce(to)
 	}

@@ -65,18 +65,18 @@ func transactionState(ctx context.Context, cluster *kafkaconn.Client, id string)
 // anyPartition is the Partition of a record for which the client chooses one.
 const anyPartition = -1
 
-// partitioner leaves a record where it is put, or else hashes its key as Java does.
+// partitioner leaves a record where it is put, and spreads the others.
 type partitioner struct{}
 
 type topicPartitioner struct{ kgo.TopicBackupPartitioner }
 
 func (partitioner) ForTopic(topic string) kgo.TopicPartitioner {
 	const stickyBytes = 64 << 10 // of records without a key, before the next partition
-	return topicPartitioner{kgo.UniformBytesPartitioner(stickyBytes, false, true, nil).ForTopic(topic).(kgo.TopicBackupPartitioner)}
+	return topicPartitioner{kgo.UniformBytesPartitioner(stickyBytes, false, false, nil).ForTopic(topic).(kgo.TopicBackupPartitioner)}
 }
 
 func (topicPartitioner) RequiresConsistency(r *kgo.Record) bool {
-	return r.Key != nil || r.Partition != anyPartition
+	return r.Partition != anyPartition
 }
 
 func (p topicPartitioner) PartitionByBackup(r *kgo.Record, n int, backup kgo.TopicBackupIter) int {

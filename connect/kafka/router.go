@@ -39,8 +39,9 @@ type router struct {
 	shapeOf    []*shape // by record
 	usedShapes []*shape
 	used       []*topic
-	largest    int  // of its records, on the wire
-	truncates  bool // whether it has one
+	unknown    []*topic // those of them that are yet to be surveyed
+	largest    int      // of its records, on the wire
+	truncates  bool     // whether it has one
 }
 
 func (s *Sink) newRouter() *router {
@@ -100,7 +101,7 @@ func (r *router) prepare(ctx context.Context, records []reel.Record) error {
 		}
 		return fmt.Errorf("a record of %d bytes needs a new connection to Kafka, with room for it", r.largest)
 	}
-	if err := r.reinforce(ctx); err != nil || !r.truncates {
+	if err := r.reinforce(ctx); err != nil {
 		return err
 	}
 	return r.checkSizesHold(ctx)
@@ -112,25 +113,29 @@ func (r *router) plan(ctx context.Context, records []reel.Record) error {
 	maps.DeleteFunc(r.topics, func(name string, t *topic) bool { return !r.roster.has(name) || t.refusal != nil || t.Size() == 0 })
 	r.step++
 	r.shapeOf, r.usedShapes, r.used = resized(r.shapeOf, len(records)), r.usedShapes[:0], r.used[:0]
-	var unknown []*topic
-	newShape := r.newShape
-	for i := range records {
-		sh := r.shapes.Get(records[i].Schema, newShape)
-		if r.shapeOf[i] = sh; sh.step == r.step || sh.refusal != nil {
-			continue
-		}
-		if sh.step, sh.topic = r.step, r.topics[sh.name]; sh.topic == nil {
-			sh.topic = &topic{name: sh.name}
-			r.topics[sh.name], unknown = sh.topic, append(unknown, sh.topic)
-		}
-		if r.usedShapes = append(r.usedShapes, sh); sh.topic.step != r.step {
-			sh.topic.step, r.used = r.step, append(r.used, sh.topic)
-		}
-	}
-	if err := r.survey(ctx, unknown); err != nil {
+	r.unknown = nil
+	if err := r.judge(records); r.unknown == nil {
 		return err
 	}
+	if err := r.survey(ctx, r.unknown); err != nil {
+		return err
+	}
+	r.unknown = nil
 	return r.judge(records)
+}
+
+// use makes a shape part of the step, together with its topic.
+func (r *router) use(sh *shape) {
+	if sh.step = r.step; sh.refusal != nil {
+		return
+	}
+	if sh.topic = r.topics[sh.name]; sh.topic == nil {
+		sh.topic = &topic{name: sh.name}
+		r.topics[sh.name], r.unknown = sh.topic, append(r.unknown, sh.topic)
+	}
+	if r.usedShapes = append(r.usedShapes, sh); sh.topic.step != r.step {
+		sh.topic.step, r.used = r.step, append(r.used, sh.topic)
+	}
 }
 
 // news returns what the commits topic must gain with the prepared step.

@@ -64,13 +64,21 @@ func (r *router) sizes() []kgo.Opt {
 	}
 }
 
-// judge returns [reel.Rejects] for the planned records that cannot be written, or nil.
+// judge finds each record's shape, and returns [reel.Rejects] for those that cannot be
+// written, or nil. Its verdict does not count if it has come upon unknown topics.
 func (r *router) judge(records []reel.Record) error {
 	var rejects reel.Rejects
-	now, declares := time.Now(), len(r.sink.columns) > 0
+	now, declares, newShape := time.Now(), len(r.sink.columns) > 0, r.newShape
 	r.largest, r.truncates = 0, false
 	for i := range records {
-		field, err := "", r.check(&records[i], r.shapeOf[i], now)
+		sh := r.shapes.Get(records[i].Schema, newShape)
+		if r.shapeOf[i] = sh; sh.step != r.step {
+			r.use(sh)
+		}
+		if r.unknown != nil {
+			continue
+		}
+		field, err := "", r.check(&records[i], sh, now)
 		if err == nil && declares {
 			field, err = checkDeclared(r.declared, &records[i])
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -20,7 +21,8 @@ import (
 // A topic is one that a sink's records are routed to.
 type topic struct {
 	name            string
-	kafkaconn.Topic // it has no partitions while it is missing
+	kafkaconn.Topic           // it has no partitions while it is missing
+	sized           time.Time // when its partitions were last counted
 	limits          kafkaconn.Limits
 	refusal         error // why it cannot be written to, if so
 	reinforced      bool  // whether the commits topic has been made as durable
@@ -74,7 +76,7 @@ func (r *router) survey(ctx context.Context, unknown []*topic) error {
 	}
 	var existing, missing []*topic
 	for _, t := range unknown {
-		t.Topic = found[t.name]
+		t.Topic, t.sized = found[t.name], time.Now()
 		if id := r.roster[t.name]; id != "" && id != anyID && (t.Size() == 0 || id != topicID(t.Topic)) {
 			return fmt.Errorf("topic %s has been deleted", t.name) // the next epoch tells what that means
 		}
@@ -196,7 +198,7 @@ func (r *router) create(ctx context.Context, topics []*topic) error {
 		return err
 	}
 	for _, t := range topics {
-		t.Topic = made[t.name]
+		t.Topic, t.sized = made[t.name], time.Now()
 	}
 	return r.loadLimits(ctx, topics)
 }
@@ -224,11 +226,13 @@ func mostReplicated(topics kafkaconn.Topics, names []string, fallback string) st
 	return slices.MaxFunc(names, func(a, b string) int { return topics[a].Replicas() - topics[b].Replicas() })
 }
 
-// checkSizesHold fails if one of the step's topics has gained partitions, which a truncate would miss.
+// checkSizesHold fails if one of the step's topics has gained partitions. Keys may go on
+// without those for a while, as with Java's producer, but a truncate must not miss one.
 func (r *router) checkSizesHold(ctx context.Context) error {
-	now, err := r.sink.client.Topics(ctx, namesOf(r.used)...)
-	for _, t := range r.used {
-		if err == nil && now[t.name].Size() != t.Size() {
+	due := slices.DeleteFunc(slices.Clone(r.used), func(t *topic) bool { return !r.truncates && time.Since(t.sized) < time.Minute })
+	now, err := r.sink.client.Topics(ctx, namesOf(due)...)
+	for _, t := range due {
+		if t.sized = time.Now(); err == nil && now[t.name].Size() != t.Size() {
 			return fmt.Errorf("topic %s now has %d partitions", t.name, now[t.name].Size())
 		}
 	}
