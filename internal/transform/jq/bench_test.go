@@ -8,14 +8,11 @@ import (
 )
 
 func BenchmarkApply(b *testing.B) {
-	var plain, typed, out reel.Batch
-	schema := tableOf("id:integer* customer_id:integer placed_at:timestamptz city:text note:text paid:boolean total:decimal")
+	var in, out reel.Batch
+	typed := tableOf("id:integer* customer_id:integer placed_at:timestamptz city:text note:text paid:boolean total:decimal")
 	for i := range 50_000 {
-		r := reel.Record{Value: fmt.Appendf(nil, `{"id":%d,"customer_id":%d,"placed_at":"2021-01-01T09:30:00.123456Z",`+
-			`"city":"Stuttgart","note":"leave the parcel with a neighbour","paid":true,"total":%d.90}`, i, i%59, i%40)}
-		plain.Add(r)
-		r.Schema = schema
-		typed.Add(r)
+		in.Add(reel.Record{Value: fmt.Appendf(nil, `{"id":%d,"customer_id":%d,"placed_at":"2021-01-01T09:30:00.123456Z",`+
+			`"city":"Stuttgart","note":"leave the parcel with a neighbour","paid":true,"total":%d.90}`, i, i%59, i%40)})
 	}
 	for _, c := range []struct {
 		name, program string
@@ -29,16 +26,19 @@ func BenchmarkApply(b *testing.B) {
 		{"route1", `.table = "t\(.value.id % 1)"`, Options{Record: true}},
 		{"route100", `.table = "t\(.value.id % 100)"`, Options{Record: true}},
 	} {
-		for suffix, in := range map[string]*reel.Batch{"": &plain, "-typed": &typed} {
+		for suffix, schema := range map[string]*reel.Schema{"": nil, "-typed": typed} {
 			b.Run(c.name+suffix, func(b *testing.B) {
 				p, err := Compile(c.program, c.Options)
 				if err != nil {
 					b.Fatal(err)
 				}
+				for i := range in.Records {
+					in.Records[i].Schema = schema
+				}
 				b.ReportAllocs()
 				for b.Loop() {
 					out.Reset(reel.Limits{})
-					if err := p.Apply(b.Context(), in, &out); err != nil {
+					if err := p.Apply(b.Context(), &in, &out); err != nil {
 						b.Fatal(err)
 					}
 				}

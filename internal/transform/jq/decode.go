@@ -16,13 +16,14 @@ import (
 // until the program computes with them, which keeps their digits. As in jq, the
 // last of two fields with one name wins.
 type decoder struct {
-	input  bytes.Buffer
-	tokens jsontext.Decoder
-	data   []byte
-	text   string         // the one copy of the input, of which strings and numbers are slices
-	row    map[string]any // the outermost object, reused by the next decode
-	names  []string       // its fields, in the input's order
-	values []any          // and their values
+	input   bytes.Buffer
+	tokens  jsontext.Decoder
+	data    []byte
+	text    string         // the one copy of the input, of which strings and numbers are slices
+	escapes bool           // whether it has any
+	row     map[string]any // the outermost object, reused by the next decode
+	names   []string       // its fields, in the input's order
+	values  []any          // and their values
 	// stop ends a decode halfway, since a value can take fifty times the memory of its text.
 	stop context.Context
 	err  error
@@ -35,6 +36,7 @@ func (d *decoder) decode(ctx context.Context, data []byte) (v any, _ error) {
 	d.input, d.data = *bytes.NewBuffer(data), data
 	d.tokens.Reset(&d.input, allowRepeatedNames...)
 	d.text, d.names, d.values, d.stop, d.err = string(data), d.names[:0], d.values[:0], ctx, nil
+	d.escapes = bytes.IndexByte(data, '\\') >= 0
 	if clear(d.row); d.row == nil {
 		d.row = map[string]any{}
 	}
@@ -79,7 +81,7 @@ func (d *decoder) value(token string) any {
 	case '[':
 		return d.array()
 	case '"':
-		return unquote(token)
+		return d.unquote(token)
 	case 'n':
 		return nil
 	case 't', 'f':
@@ -88,20 +90,23 @@ func (d *decoder) value(token string) any {
 	return json.Number(token)
 }
 
-func unquote(token string) string {
-	if strings.IndexByte(token, '\\') < 0 {
+func (d *decoder) unquote(token string) string {
+	if !d.escapes || strings.IndexByte(token, '\\') < 0 {
 		return token[1 : len(token)-1]
 	}
 	text, _ := jsontext.AppendUnquote(nil, token) // it is valid
 	return string(text)
 }
 
-func (d *decoder) going() bool { return d.err == nil && d.stop.Err() == nil }
+func (d *decoder) going() bool {
+	const soonOver = 4 << 10
+	return d.err == nil && (len(d.text) < soonOver || d.stop.Err() == nil)
+}
 
 func (d *decoder) object(object map[string]any, outermost bool) map[string]any {
 	repeated := false
 	for token := d.next(); token != "}" && d.going(); token = d.next() {
-		name, value := unquote(token), d.value(d.next())
+		name, value := d.unquote(token), d.value(d.next())
 		if object[name] = value; outermost && len(object) > len(d.names) {
 			d.names, d.values = append(d.names, name), append(d.values, value)
 		} else {

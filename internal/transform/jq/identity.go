@@ -30,6 +30,12 @@ func same(a, b any) bool {
 	return false // a number that was computed
 }
 
+// sameBox reports whether two interfaces have the same two words, as most copies do. It
+// is a quick way to know that they are the [same].
+func sameBox(a, b *any) bool {
+	return *(*[2]unsafe.Pointer)(unsafe.Pointer(a)) == *(*[2]unsafe.Pointer)(unsafe.Pointer(b))
+}
+
 func sameString(a, b string) bool {
 	return len(a) == len(b) && (a == "" || unsafe.StringData(a) == unsafe.StringData(b))
 }

@@ -150,14 +150,13 @@ func (w *worker) typedRow(row map[string]any, name string, wanted bool, room int
 	if f.before.isInput(row) || f.hasBefore && !w.row.isInput(row) && (name == "before" || !f.hasValue) {
 		input, inputName = &f.before, "before"
 	}
-	data, err := w.encodeRow(row, input, room)
-	switch {
-	case err != nil || !wanted || schema == nil:
+	data, changed, err := w.encodeRow(row, input, room)
+	if err != nil || !wanted || schema == nil {
 		return data, nil, err
-	case input.isInput(row):
-		return data, schema, nil
+	} else if changed {
+		schema, _ = w.typer.derive(schema, input, w.encoder.written(row), rowPaths{&w.program.reading, inputName, name})
 	}
-	return data, w.typer.derive(schema, input, w.encoder.written(row), rowPaths{&w.program.reading, inputName, name}).schema, nil
+	return data, schema, nil
 }
 
 // keepsKey reports whether the input's key columns still make an output's key. One that

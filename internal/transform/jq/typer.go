@@ -44,13 +44,14 @@ type link struct {
 	from    string
 	guesses bool
 	// blank is true if the first output had a blank value there.
-	blank, notNull bool
+	blank, renamed, notNull bool
 }
 
-// derive returns how a row with these fields comes from the row that in has decoded.
-func (t *typer) derive(of *reel.Schema, in *decoder, fields []field, paths rowPaths) derivation {
+// derive returns the schema of a row that has been made of the one that in has decoded,
+// and its [derivation.newKey].
+func (t *typer) derive(of *reel.Schema, in *decoder, fields []field, paths rowPaths) (_ *reel.Schema, newKey []int) {
 	if len(of.Columns) == 0 {
-		return derivation{schema: of}
+		return of, nil
 	}
 	known := t.inputs.Get(of, newDerived)
 	at := slices.IndexFunc(known.recent, func(d *derivation) bool { return d.fits(in, fields) })
@@ -66,7 +67,7 @@ func (t *typer) derive(of *reel.Schema, in *decoder, fields []field, paths rowPa
 		copy(known.recent[1:], known.recent[:at])
 		known.recent[0] = d
 	}
-	return *d
+	return d.schema, d.newKey
 }
 
 // improvesOn reports whether d differs from an older one only in that it knows
@@ -83,19 +84,23 @@ func (d *derivation) fits(in *decoder, fields []field) bool {
 		return false
 	}
 	for i := range fields {
-		l, value := &d.links[i], fields[i].value
+		l, f := &d.links[i], &fields[i]
 		switch {
-		case l.name != fields[i].name:
+		case l.name != f.name, l.place >= len(in.names):
 			return false
 		case l.place >= 0:
-			if l.place >= len(in.names) || in.names[l.place] != l.from || !same(value, in.values[l.place]) || l.notNull && value == nil {
+			// A field that keeps its name has the input's very string, which spares a comparison.
+			if name := in.names[l.place]; l.renamed && name != l.from || !l.renamed && !sameString(name, f.name) {
 				return false
 			}
-		case !isBlank(value):
-			if in.placeOf(value) >= 0 {
+			if from := &in.values[l.place]; !sameBox(&f.value, from) && !same(f.value, *from) || l.notNull && f.value == nil {
 				return false
 			}
-		case l.guesses && in.holds(l.from, value):
+		case !isBlank(f.value):
+			if in.placeOf(f.value) >= 0 {
+				return false
+			}
+		case l.guesses && in.holds(l.from, f.value):
 			return false
 		}
 	}
@@ -157,6 +162,7 @@ func findLinks(in *decoder, fields []field, paths rowPaths, recent []*derivation
 	for i := range links {
 		if l := &links[i]; l.place >= 0 {
 			l.from = strings.Clone(in.names[l.place])
+			l.renamed = l.from != l.name
 		}
 	}
 	return links

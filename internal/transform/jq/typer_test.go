@@ -126,6 +126,8 @@ func TestSchemasFromRecordToRecord(t *testing.T) {
 	}{
 		{`with_entries(.key += "2")`, []string{`{"a":null,"b":null}`, `{"a":"x","b":"x"}`, `{"a":null,"b":"x"}`, `{"b":"x","a":null}`, `{"a":null,"b":null}`},
 			[]string{"a2 b2", "a2:date b2:time!", "a2:date b2:time!", "a2:date b2:time!", "a2:date b2:time"}},
+		{`.c = 1`, []string{`{"a":null,"b":"x"}`, `{"b":"x","a":"y"}`}, []string{"a:date b:time! c", "b:time! a:date c"}},
+		{`{a: first(.[] | strings)}`, []string{`{"a":"x"}`, `{"b":"x","a":null}`}, []string{"a:date", "a:time!"}},
 		{`{c: (.a // .b // "none")}`, []string{`{"a":"x","b":"x"}`, `{"a":null,"b":"x"}`, `{}`, `{"a":"none"}`}, []string{"c:date", "c:time!", "c", "c:date"}},
 	} {
 		out, _ := transform(t, c.program, Options{}, rowsOf(schema, c.in...)...)

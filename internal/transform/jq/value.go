@@ -13,8 +13,9 @@ import (
 
 // setValue gives a result to a copy of the input record.
 func (w *worker) setValue(out *reel.Record, result any, room int) (err error) {
+	var changed bool
 	out.Before = nil
-	if out.Value, err = w.encodeRow(result, &w.row, room); err != nil || out.Schema == nil || w.row.isInput(result) {
+	if out.Value, changed, err = w.encodeRow(result, &w.row, room); err != nil || out.Schema == nil || !changed {
 		return err
 	}
 	row, isRow := result.(map[string]any)
@@ -23,10 +24,10 @@ func (w *worker) setValue(out *reel.Record, result any, room int) (err error) {
 		return nil
 	}
 	fields := w.encoder.written(row)
-	d := w.typer.derive(out.Schema, &w.row, fields, rowPaths{reading: &w.program.reading})
+	schema, newKey := w.typer.derive(out.Schema, &w.row, fields, rowPaths{reading: &w.program.reading})
 	// All changes of one row must agree on its key, and a plain record keeps the one it has.
-	if out.Schema = d.schema; d.newKey != nil && out.Op != 0 {
-		out.Key, err = w.encodeKey(fields, d.newKey)
+	if out.Schema = schema; newKey != nil && out.Op != 0 {
+		out.Key, err = w.encodeKey(fields, newKey)
 	}
 	return err
 }

@@ -198,13 +198,13 @@ func sizeOf(r *reel.Record) int {
 }
 
 // encodeRow returns the JSON of a result, which is the input's own if it is unchanged.
-func (w *worker) encodeRow(result any, input *decoder, room int) ([]byte, error) {
+func (w *worker) encodeRow(result any, input *decoder, room int) (_ []byte, changed bool, _ error) {
 	if input.isInput(result) {
-		return input.data, nil
+		return input.data, false, nil
 	}
 	from := len(w.encoder.buf)
 	err := w.encoder.encode(result, input.names, room)
-	return w.encoder.since(from), err
+	return w.encoder.since(from), true, err
 }
 
 // reject takes back the present record's outputs.
