@@ -100,6 +100,20 @@ func TestConformance(t *testing.T) {
 	}
 }
 
+func TestConformanceWithManyTables(t *testing.T) {
+	t.Parallel()
+	reeltest.Sink(t, func(t *testing.T) reeltest.SinkFixture {
+		dir := t.TempDir()
+		return reeltest.SinkFixture{Open: func() reel.Sink { return open(t, filepath.Join(dir, "{table}"), formatJSONL) },
+			TableIDs: func(table string) (ids []int64) {
+				for _, text := range contents(t, filepath.Join(dir, table)) {
+					ids = append(ids, idsIn(t, text, formatJSONL)...)
+				}
+				return ids
+			}}
+	})
+}
+
 // interrupted returns a sink that calls then on reaching a point.
 func interrupted(t *testing.T, dir string, at point, then func() error) *sink {
 	s := open(t, dir, "")

@@ -63,7 +63,8 @@ Only a run compares a topic's or folder's markers with the ledger.
 
 It tries the next 100 records through the transform (a command really runs, as
 step 0) and a SQL sink, which it rolls back. It skips that with a running worker,
-a pending step, an engine or standard input.
+a pending step, an engine or standard input. Behind a transform, the sample also
+shows the table that would be created, and whether deletes would miss their rows.
 
 JSON: pipeline, ok, guarantee, may_miss, and source, engine, sink and ledger,
 each with found, errors, warnings, setup and unreachable.`,

@@ -142,6 +142,11 @@ func (s *sink) Describe(ctx context.Context, source reel.SourceInfo) (info reel.
 		return info, err
 	}
 	info = reel.SinkInfo{Identity: s.server.System + " table " + s.home.target.Path(), Upserts: s.options.Upsert}
+	if info.Key = s.options.Key; !info.Upserts {
+		info.Key = nil
+	} else if len(info.Key) == 0 && !s.routes() {
+		info.Key = s.home.target.PrimaryKey
+	}
 	given := source.Schemas
 	if len(given) == 0 && !s.routes() {
 		given = []*reel.Schema{nil}

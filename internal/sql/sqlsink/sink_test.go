@@ -23,20 +23,41 @@ func TestConformance(t *testing.T) {
 				s := newSite(t, database)
 				s.exec("CREATE TABLE t (id BIGINT CHECK (id > 0), text TEXT, _reel_step BIGINT)")
 				return reeltest.SinkFixture{
-					Open: func() reel.Sink { return s.sink(sqlsink.Options{}) },
-					IDs: func() (ids []int64) {
-						for text := range strings.FieldsFuncSeq(s.query("SELECT id FROM t"), func(r rune) bool { return r == '|' }) {
-							id, err := strconv.ParseInt(text, 10, 64)
-							s.must(err)
-							ids = append(ids, id)
-						}
-						return ids
-					},
+					Open:       func() reel.Sink { return s.sink(sqlsink.Options{}) },
+					IDs:        func() []int64 { return s.idsIn("t") },
 					Unstorable: &reel.Record{Value: []byte(`{"id":-1,"text":""}`)},
 				}
 			})
 		})
 	}
+}
+
+func TestConformanceWithManyTables(t *testing.T) {
+	t.Parallel()
+	for _, upsert := range []bool{false, true} {
+		reeltest.Sink(t, func(t *testing.T) reeltest.SinkFixture {
+			s := newSite(t, testenv.Database{Name: "sqlite", URL: testenv.SQLite})
+			return reeltest.SinkFixture{
+				Open: func() reel.Sink { return s.sink(sqlsink.Options{Table: "{table}", Upsert: upsert}) },
+				TableIDs: func(table string) []int64 {
+					if s.query("SELECT name FROM sqlite_master WHERE name = '"+table+"'") == "" {
+						return nil
+					}
+					return s.idsIn(table)
+				},
+				Changes: upsert, Unstorable: &reel.Record{Value: []byte(`[1]`)},
+			}
+		})
+	}
+}
+
+func (s *site) idsIn(table string) (ids []int64) {
+	for text := range strings.FieldsFuncSeq(s.query("SELECT id FROM "+table), func(r rune) bool { return r == '|' }) {
+		id, err := strconv.ParseInt(text, 10, 64)
+		s.must(err)
+		ids = append(ids, id)
+	}
+	return ids
 }
 
 func TestFieldsAndDefaults(t *testing.T) {
