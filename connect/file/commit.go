@@ -26,15 +26,15 @@ import (
 type point string
 
 const (
-	pointWritten   point = "written"   // the step's files are in the stage
-	pointStaged    point = "staged"    // so is its marker
+	pointWritten   point = "written"   // the step's files and marker are in the stage
+	pointStaged    point = "staged"    // the stage is durable, and the step was still open
 	pointMarked    point = "marked"    // the step is decided
 	pointShown     point = "shown"     // the output shows one more of its files
 	pointPublished point = "published" // the output shows them all, and the stage is still there
 )
 
 // commit stores m unless its step is decided, and reports whether it did. write gives
-// the content of the file for each of m's subfolders. check, if given, has the last word.
+// the content of the file for each of m's subfolders, to several at once. check, if given, has the last word.
 func (f *folder) commit(m marker, write func(i int, file *os.File) error, check func() error) (ours bool, err error) {
 	if m.Stage, err = f.newStage(m.Mark); err != nil {
 		return false, err
@@ -106,11 +106,11 @@ func (f *folder) fill(stage string, m marker, write func(i int, file *os.File) e
 		if i < len(paths) {
 			return write(i, file)
 		}
-		if err := f.reached(pointWritten); err != nil {
-			return err
-		}
 		return json.NewEncoder(file).Encode(m)
 	}); err != nil {
+		return err
+	}
+	if err := f.reached(pointWritten); err != nil {
 		return err
 	}
 	return syncFolder(stage, filepath.Dir(stage))

@@ -16,18 +16,20 @@ func newSyncs() *errgroup.Group {
 	return syncs
 }
 
-// createSynced creates files and makes their content durable. write is given each in turn.
+// createSynced creates files side by side, and makes their content durable.
 func createSynced(paths []string, write func(i int, file *os.File) error) error {
 	syncs := newSyncs()
 	for i, path := range paths {
-		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-		if err != nil {
-			return errors.Join(err, syncs.Wait())
-		}
-		if err := write(i, file); err != nil {
-			return errors.Join(err, file.Close(), syncs.Wait())
-		}
-		syncs.Go(func() error { return errors.Join(file.Sync(), file.Close()) })
+		syncs.Go(func() error {
+			file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+			if err != nil {
+				return err
+			}
+			if err = write(i, file); err == nil {
+				err = file.Sync()
+			}
+			return errors.Join(err, file.Close())
+		})
 	}
 	return syncs.Wait()
 }

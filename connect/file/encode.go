@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"runtime"
 	"slices"
 
 	"github.com/reel/reel"
@@ -30,7 +31,8 @@ type encoder struct {
 	columns  reel.Columns
 	declared *schema.Declared
 	history  schema.History
-	buf      []byte
+	// buffers are lent to the outputs that are being encoded, and so bound their number.
+	buffers chan []byte
 
 	// The rest describes the step that was last prepared.
 	records []reel.Record
@@ -38,6 +40,15 @@ type encoder struct {
 	outputs []*output
 	// next links each record to the following one of its output. It is empty if there is only one.
 	next []int32
+}
+
+func newEncoder(format string, p pattern, columns reel.Columns) encoder {
+	const mostAtOnce = 4
+	e := encoder{format: format, pattern: p, columns: slices.Clone(columns), declared: schema.Declare(columns), buffers: make(chan []byte, mostAtOnce)}
+	for range min(mostAtOnce, runtime.GOMAXPROCS(0)) {
+		e.buffers <- nil
+	}
+	return e
 }
 
 // An output is one file of a step.
@@ -56,9 +67,6 @@ type destination struct {
 
 // prepare finds the outputs of a step, their headers and the rejects, before anything is written.
 func (e *encoder) prepare(b *reel.Batch) (rejects reel.Rejects, err error) {
-	if b, err = e.history.Rows(b); err != nil {
-		return nil, err
-	}
 	e.records, e.outputs, e.next = b.Records, nil, e.next[:0]
 	bySub := map[string]*output{}
 	find := func(s *reel.Schema) destination {
@@ -84,6 +92,12 @@ func (e *encoder) prepare(b *reel.Batch) (rejects reel.Rejects, err error) {
 	var destinations schema.Cache[destination]
 	for i := range b.Records {
 		r := &b.Records[i]
+		if r.Op != 0 { // noticed here, so that plain records are passed over only once
+			if b, err = e.history.Rows(b); err != nil {
+				return nil, err
+			}
+			return e.prepare(b)
+		}
 		to := destinations.Get(r.Schema, find)
 		field, err := "", to.err
 		if err == nil && len(e.columns) > 0 {
@@ -127,27 +141,28 @@ func (e *encoder) after(i int) int {
 	return int(e.next[i])
 }
 
-// encode writes an output of a step that was prepared and has no rejects.
+// encode writes an output of a step that was prepared and has no rejects. It may be called for several at once.
 func (e *encoder) encode(ctx context.Context, w io.Writer, o *output) (err error) {
-	e.buf = e.buf[:0]
+	buf := <-e.buffers
+	defer func() { e.buffers <- buf[:0] }()
 	csv := e.format == formatCSV
 	if csv {
-		e.buf = o.table.AppendHeader(e.buf)
+		buf = o.table.AppendHeader(buf)
 	}
 	for i, left := o.first, o.rows; left > 0; i, left = e.after(i), left-1 {
 		if !csv {
-			e.buf = recordform.AppendValue(e.buf, e.records[i].Value)
-		} else if e.buf, err = o.table.AppendRow(e.buf, e.records[i].Value); err != nil {
+			buf = recordform.AppendValue(buf, e.records[i].Value)
+		} else if buf, err = o.table.AppendRow(buf, e.records[i].Value); err != nil {
 			return err
 		}
-		if len(e.buf) >= writeSize || left == 1 {
+		if len(buf) >= writeSize || left == 1 {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			if _, err := w.Write(e.buf); err != nil {
+			if _, err := w.Write(buf); err != nil {
 				return err
 			}
-			e.buf = e.buf[:0]
+			buf = buf[:0]
 		}
 	}
 	return nil

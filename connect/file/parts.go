@@ -88,6 +88,7 @@ func (e *encoder) copyPart(ctx context.Context, w io.Writer, o *output, path str
 		return 0, err
 	}
 	defer part.Close()
+	var row []byte
 	lines := bufio.NewScanner(part)
 	lines.Buffer(make([]byte, writeSize), limit.Record)
 	for ; lines.Scan(); rows++ {
@@ -95,11 +96,11 @@ func (e *encoder) copyPart(ctx context.Context, w io.Writer, o *output, path str
 			return rows, reel.Permanentf("the column %q of a row: %w; mend or filter it in the SQL", field, err)
 		}
 		if e.format != formatCSV {
-			e.buf = append(append(e.buf[:0], lines.Bytes()...), '\n')
-		} else if e.buf, err = o.table.AppendRow(e.buf[:0], lines.Bytes()); err != nil {
+			row = append(append(row[:0], lines.Bytes()...), '\n')
+		} else if row, err = o.table.AppendRow(row[:0], lines.Bytes()); err != nil {
 			return rows, reel.Permanentf("line %d of %s: %w", rows+1, path, err)
 		}
-		if _, err := w.Write(e.buf); err != nil {
+		if _, err := w.Write(row); err != nil {
 			return rows, err
 		}
 		if err := ctx.Err(); err != nil {

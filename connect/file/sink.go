@@ -16,7 +16,6 @@ import (
 	"sync"
 
 	"github.com/reel/reel"
-	"github.com/reel/reel/internal/schema"
 )
 
 // SinkOptions configure [NewSink].
@@ -47,7 +46,7 @@ func NewSink(dir string, o SinkOptions) (reel.Sink, error) {
 	}
 	return &sink{
 		folder:  folder{dir: dir, reached: func(point) error { return nil }},
-		encoder: encoder{format: format, pattern: pattern, columns: slices.Clone(o.Columns), declared: schema.Declare(o.Columns)},
+		encoder: newEncoder(format, pattern, o.Columns),
 	}, nil
 }
 

@@ -34,7 +34,7 @@ var errUnknownRow = errors.New("the delete does not say which row is gone: it ne
 // its row with [OpColumn] and [TimeColumn]. A delete's row is the old one, or else its
 // key alone, and a truncate's is empty. The error is [reel.Rejects].
 func (h *History) Rows(b *reel.Batch) (*reel.Batch, error) {
-	if !slices.ContainsFunc(b.Records, func(r reel.Record) bool { return r.Op != 0 }) {
+	if !hasChange(b.Records) {
 		return b, nil
 	}
 	h.batch.Reset(b.Limits())
@@ -53,6 +53,16 @@ func (h *History) Rows(b *reel.Batch) (*reel.Batch, error) {
 		return nil, rejects
 	}
 	return &h.batch, nil
+}
+
+// hasChange copies no record, as it runs on every step.
+func hasChange(records []reel.Record) bool {
+	for i := range records {
+		if records[i].Op != 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // HistoryOf returns the schema of the history of a table, whose own may be nil. A key
