@@ -18,6 +18,8 @@ import (
 // NewSource returns a source that reads a file of CSV or JSON Lines, which may be
 // gzipped, and follows it as it grows. A record's Offset is its line.
 //
+// Its Schema has the file's name, without extensions, as the Table.
+//
 // A position holds a checksum of the text before it. So the file may be moved,
 // and reading fails with [reel.ErrChanged] if that text is no longer the same.
 // The source is a [reel.Measurer], an [io.Closer] and, given Time, a [reel.Seeker].
@@ -29,6 +31,7 @@ func NewSource(path string, o SourceOptions) (reel.Source, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.table = input.NameOf(path)
 	s := &source{recipe: r}
 	if s.path, err = filepath.Abs(path); err != nil {
 		return nil, err
@@ -64,7 +67,7 @@ func (s *source) Describe(ctx context.Context) (reel.SourceInfo, error) {
 		Guarantee: "every row that is added at the file's end is read",
 	}
 	warn := func(line int64, doubt string) { info.Warnings = append(info.Warnings, atLine(line, doubt)) }
-	c, err := s.openCursor(position{}, &position{}, warn)
+	c, err := s.openCursor(ctx, span{until: &position{}, lines: describedLines}, warn)
 	if errors.Is(err, input.ErrNotYet) {
 		info.Warnings = append(info.Warnings, s.path+" has no rows yet")
 		return info, nil
@@ -134,11 +137,12 @@ func (s *source) fill(ctx context.Context, kept **cursor, from position, until *
 		}
 		until = &from
 	}
-	if c := *kept; c != nil && (c.at.Place != from.Place || !c.current()) {
+	sp := span{from, until, input.AllLines}
+	if c := *kept; c != nil && !c.serves(sp) {
 		drop(kept)
 	}
 	if *kept == nil {
-		*kept, err = s.openCursor(from, until, func(line int64, doubt string) {
+		*kept, err = s.openCursor(ctx, sp, func(line int64, doubt string) {
 			if line > describedLines {
 				reel.Warn(ctx, atLine(line, doubt))
 			}
@@ -204,7 +208,7 @@ func (s *source) Close() error {
 type timedSource struct{ *source }
 
 func (s timedSource) SeekTime(ctx context.Context, t time.Time) (map[string]reel.Position, error) {
-	c, err := s.openCursor(position{}, nil, nil)
+	c, err := s.openCursor(ctx, span{lines: input.AllLines}, nil)
 	if errors.Is(err, input.ErrNotYet) {
 		return map[string]reel.Position{partition: ""}, nil
 	} else if err != nil {

@@ -25,10 +25,12 @@ func BenchmarkReadCSV100000(b *testing.B) {
 		must(b, err)
 		want, err := source.Bounds(b.Context())
 		must(b, err)
-		for want[0].From != want[0].Until {
+		for {
 			batch.Reset(reel.Limits{})
 			got, err := source.Read(b.Context(), want, &batch)
-			must(b, err)
+			if must(b, err); len(got) == 0 {
+				break
+			}
 			want[0].From = got[0].Until
 		}
 		must(b, source.(io.Closer).Close())

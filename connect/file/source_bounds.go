@@ -88,13 +88,13 @@ func (s *source) findEnd(ctx context.Context, from position, final bool) (positi
 	if !from.Before(end.Place) {
 		return from, nil
 	}
-	o, err := sc.survey(s.input, true)
+	o, err := input.Survey(sc.again(true), s.input)
 	if errors.Is(err, input.ErrNotYet) {
 		return from, nil
 	} else if errors.As(err, new(*input.LineError)) {
 		return end, nil // Read meets the fault too, unless its position holds the header
 	} else if o.Format == input.CSV {
-		end.header = o.HeaderLine
+		end.header = max(0, o.HeaderLine)
 	}
 	return end, err
 }

@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -20,31 +21,55 @@ type cursor struct {
 	found   *entry
 }
 
-// openCursor fails with [input.ErrNotYet] if the file has no row. A closed range
-// has until, and ends with the file; without, a last line needs its line end.
-func (s *source) openCursor(from position, until *position, warn func(int64, string)) (*cursor, error) {
+// A span is what a cursor is opened for. A closed range has until, and ends with the
+// file; without, a last line needs its line end.
+type span struct {
+	from  position
+	until *position
+	// lines is how many settle the columns' types, if neither position has them.
+	lines int64
+}
+
+// types returns those that the span's rows were or will be read with, if a position has them.
+// A step's end differs from its start only in columns that had no value before.
+func (sp span) types(o input.Options) input.Types {
+	if sp.from.types.HoldUnder(o) {
+		return sp.from.types
+	} else if sp.until != nil && sp.until.types.HoldUnder(o) {
+		return sp.until.types
+	}
+	return ""
+}
+
+// openCursor fails with [input.ErrNotYet] if the file has no row.
+func (s *source) openCursor(ctx context.Context, sp span, warn func(int64, string)) (*cursor, error) {
 	t, err := openTail(s.path)
 	if err != nil {
 		return nil, err
 	}
-	t.final = until != nil
-	known := from
+	t.final = sp.until != nil
+	from, known := sp.from, sp.from
 	if from.Line == 0 && t.final {
-		known = *until
+		known = *sp.until
 	}
 	o := s.input
 	if o.Warn = warn; known.header > 0 && o.HeaderLine == 0 {
 		o.HeaderLine = known.header
 	}
-	if o, err = t.survey(o, t.final || known.Line > 0); err != nil {
+	if o, err = input.Survey(t.again(t.final || known.Line > 0), o); err == nil {
+		if o.Types = sp.types(o); o.Types == "" {
+			o.Types, err = input.Settle(ctx, t.again(t.final), o, sp.lines)
+		}
+	}
+	if err != nil {
 		if t.close(); errors.Is(err, input.ErrNotYet) && known.Line > 0 {
 			err = input.ErrOtherText
 		}
 		return nil, err
 	}
-	c := &cursor{tail: t, entries: s.newEntries(t, o), at: position{Place: from.Place}}
-	if c.csv {
-		c.at.header = o.HeaderLine
+	c := &cursor{tail: t, entries: s.newEntries(t, o), at: position{Place: from.Place, types: o.Types}}
+	if o.Format == input.CSV {
+		c.at.header = max(0, o.HeaderLine)
 	}
 	skipped := false
 	t.start(func() (err error) {
@@ -59,11 +84,18 @@ func (s *source) openCursor(from position, until *position, warn func(int64, str
 	return c, nil
 }
 
+// serves reports whether the cursor reads a span as a new one would.
+func (c *cursor) serves(sp span) bool {
+	types := cmp.Or(sp.types(c.options), c.at.types)
+	settled := c.options.Format != input.CSV || types == c.at.types && types.HoldUnder(c.options)
+	return c.at.Place == sp.from.Place && settled && c.current()
+}
+
 // next returns the next entry, or nil if there is none for now.
 func (c *cursor) next(ctx context.Context) (*entry, error) {
 	switch err := c.run(ctx); {
 	case err == nil:
-		c.at.Place = c.rows.Place()
+		c.at.Place, c.at.types = c.rows.Place(), c.rows.Types()
 		return c.found, nil
 	case errors.Is(err, input.ErrNotYet) && !c.rows.Reaches(c.at.Place):
 		return nil, input.ErrOtherText

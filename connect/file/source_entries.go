@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -8,6 +9,8 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/format/input"
+	"github.com/reel/reel/internal/format/jsonrow"
+	"github.com/reel/reel/internal/schema"
 )
 
 // An entry is a record, or the text of a row that is a reject.
@@ -29,18 +32,31 @@ func (e *entry) addTo(b *reel.Batch, now time.Time) {
 
 // entries makes entries of a reader's rows.
 type entries struct {
-	rows   *input.Reader
-	labels *input.Labels
-	csv    bool
+	rows    *input.Reader
+	options input.Options
+	// The time is read from a row as it is written, and the key once it has its declared types.
+	keys, times *input.Labels
+	declared    *input.Declared // nil without columns
 	// labelled is set once a row has had all the fields that the labels name.
 	labelled bool
-	entry    entry
+	// schema is base with the columns that the reader had with these types.
+	base   reel.Schema
+	schema *reel.Schema
+	types  input.Types
+	entry  entry
 }
 
 // newEntries takes the options as a survey of the input has completed them.
 func (r recipe) newEntries(source io.Reader, o input.Options) *entries {
-	labels, _ := r.newLabels() // newRecipe has tried it
-	return &entries{rows: input.NewReader(source, o), labels: labels, csv: o.Format == input.CSV}
+	times, _ := r.newTimes() // newRecipe has tried it
+	s := &entries{
+		rows: input.NewReader(source, o), options: o, base: reel.Schema{Table: r.table},
+		keys: &input.Labels{Key: r.Key}, times: &input.Labels{Time: r.Time, Times: times},
+	}
+	if len(o.Columns) > 0 {
+		s.declared = input.NewDeclared(o, r.TimeFormat, r.zone())
+	}
+	return s
 }
 
 // next returns an entry that lasts until the next call, or [io.EOF] after end.
@@ -52,21 +68,48 @@ func (s *entries) next(end input.Place, mayGrow bool) (*entry, error) {
 		if !ok || fault.Text == nil {
 			return nil, err
 		}
-		*e = entry{reel.Record{Value: fault.Text, Partition: partition, Offset: fault.Line}, fault}
+		*e = entry{reel.Record{Value: fault.Text, Partition: partition, Offset: fault.Line, Schema: s.currentSchema()}, fault}
 		return e, nil
 	}
 	if !s.labelled {
-		missing := s.labels.Missing(row.Fields)
-		if s.labelled = missing == nil; !s.labelled && s.csv {
+		missing := cmp.Or(s.times.Missing(row.Fields), s.keys.Missing(row.Fields))
+		if s.labelled = missing == nil; !s.labelled && s.options.Format == input.CSV {
 			return nil, &input.LineError{Line: row.Line, Err: missing}
 		}
 	}
-	*e = entry{record: reel.Record{Value: row.JSON, Partition: partition, Offset: row.Line}}
-	if err := s.labels.ApplyFields(&e.record, row.Fields); err != nil {
+	r := &e.record
+	r.Key, r.Value, r.Time, r.Partition, r.Offset, r.Schema, e.fault = nil, row.JSON, time.Time{}, partition, row.Line, s.currentSchema(), nil
+	if s.options.OnlyJSON {
+		return e, nil
+	}
+	if err := s.complete(r, row.Fields); err != nil {
 		if unclear, ok := errors.AsType[*input.UnclearTime](err); ok {
 			err = fmt.Errorf("%w; correct it, or set `time_format` to %s", err, unclear.Formats)
 		}
-		e.record.Time, e.fault = time.Time{}, &input.LineError{Line: row.Line, Err: err}
+		r.Time, e.fault = time.Time{}, &input.LineError{Line: row.Line, Err: err}
 	}
 	return e, nil
+}
+
+// complete gives a record its key, its time and its declared types.
+func (s *entries) complete(r *reel.Record, fields []jsonrow.Field) error {
+	if err := s.keys.ApplyFields(r, fields); err != nil {
+		return err
+	} else if err := s.times.ApplyFields(r, fields); err != nil || s.declared == nil {
+		return err
+	}
+	value, err := s.declared.Apply(fields)
+	if err != nil {
+		return err
+	}
+	r.Value = value
+	return s.keys.Apply(r)
+}
+
+func (s *entries) currentSchema() *reel.Schema {
+	if types := s.rows.Types(); s.schema == nil || types != s.types {
+		s.base.Columns = s.rows.Columns()
+		s.schema, s.types = schema.Declare(s.options.Columns).Over(s.base.Shared()), types
+	}
+	return s.schema
 }

@@ -3,8 +3,10 @@ package file
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/reel/reel"
 	"github.com/reel/reel/internal/blame"
 	"github.com/reel/reel/internal/format/input"
 )
@@ -29,9 +31,14 @@ type SourceOptions struct {
 	Delimiter string
 	// Decimal is "point" or "comma". Thousands is one of those, "space" or "apostrophe".
 	Decimal, Thousands string
-	// HeaderLine is the line of a CSV's header, where it is not found by itself.
+	// HeaderLine is the line of a CSV's header, where it is not found by itself, or [NoHeader].
 	HeaderLine int
+	// Columns declares the types of some fields. A value that does not fit is a reject.
+	Columns reel.Columns
 }
+
+// NoHeader is the HeaderLine of a CSV that has none. Columns then names all its columns, in order.
+const NoHeader = input.NoHeader
 
 // partition is a source's only one. It is not the file's name, which may change.
 const partition = "file"
@@ -40,30 +47,34 @@ const partition = "file"
 type recipe struct {
 	SourceOptions
 	input input.Options
+	table string
 }
 
 func newRecipe(o SourceOptions, format input.Format) (recipe, error) {
-	r := recipe{o, input.Options{
+	r := recipe{SourceOptions: o, input: input.Options{
 		Format: cmp.Or(input.Format(o.Format), format), Encoding: o.Encoding, Delimiter: o.Delimiter,
 		Decimal: o.Decimal, Thousands: o.Thousands, HeaderLine: int64(o.HeaderLine), Column: o.Time, Strict: true,
+		Columns: slices.Clone(o.Columns), OnlyJSON: len(o.Key)+len(o.Time)+len(o.Columns) == 0,
 	}}
 	if len(o.Key) > 0 {
 		r.input.Column = o.Key[0]
 	}
-	if _, err := r.newLabels(); err != nil {
+	if _, err := r.newTimes(); err != nil {
 		return r, blame.Setting("time_format", "%w", err)
-	} else if o.Time == "" && (o.TimeFormat != "" || o.Timezone != nil) {
-		return r, blame.Setting("time", "name the field that time_format and timezone are for")
+	} else if o.TimeFormat != "" && o.Time == "" && len(o.Columns) == 0 {
+		return r, blame.Setting("time", "name the field that time_format is for, here or in columns")
 	}
 	return r, r.input.Check()
 }
 
-func (r recipe) newLabels() (*input.Labels, error) {
-	times, err := input.NewTimes(r.TimeFormat, cmp.Or(r.Timezone, time.UTC), time.Now())
+func (r recipe) zone() *time.Location { return cmp.Or(r.Timezone, time.UTC) }
+
+func (r recipe) newTimes() (*input.Times, error) {
+	times, err := input.NewTimes(r.TimeFormat, r.zone(), time.Now())
 	if err == nil {
 		times.Separately()
 	}
-	return &input.Labels{Key: r.Key, Time: r.Time, Times: times}, err
+	return times, err
 }
 
 func atLine(line int64, text string) string { return fmt.Sprintf("line %d: %s", line, text) }

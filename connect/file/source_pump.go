@@ -2,11 +2,9 @@ package file
 
 import (
 	"bytes"
-	"errors"
 	"io"
 
 	"github.com/reel/reel/internal/format/input"
-	"github.com/reel/reel/internal/limit"
 )
 
 // A pump parses the input on a goroutine of its own, since nothing portable
@@ -28,8 +26,9 @@ const parcelSize = 256 << 10
 
 func (p *pump) run(r recipe, warn func(string)) {
 	r.input.Warn = func(line int64, doubt string) { warn(atLine(line, doubt)) }
-	o, head, err := p.survey(r.input)
-	for entries := r.newEntries(io.MultiReader(head, p), o); err == nil; {
+	o, whole, err := input.SurveyStream(p.from, r.input)
+	p.from = whole
+	for entries := r.newEntries(p, o); err == nil; {
 		var e *entry
 		if e, err = entries.next(input.Place{}, false); err != nil {
 			break
@@ -42,30 +41,6 @@ func (p *pump) run(r recipe, warn func(string)) {
 	}
 	p.filling.end = err
 	_ = p.send() // nobody is left to hear of it
-}
-
-// survey reads until the input shows its format and header, and returns what it has read.
-func (p *pump) survey(o input.Options) (input.Options, io.Reader, error) {
-	var head []byte
-	chunk := make([]byte, 64<<10)
-	for {
-		n, end := p.from.Read(chunk)
-		head = append(head, chunk[:n]...)
-		if end == nil && len(head) > 1<<20 && len(head) < limit.Record && !bytes.ContainsAny(chunk[:n], "\r\n") {
-			continue // a long line is not worth a look for each part
-		}
-		var rest io.Reader = failing{input.ErrNotYet}
-		if end != nil {
-			p.from = failing{end} // a terminal would wait for a second end
-			rest = p.from
-		}
-		found, err := input.Survey(io.MultiReader(bytes.NewReader(head), rest), o)
-		if !errors.Is(err, input.ErrNotYet) {
-			return found, bytes.NewReader(head), err
-		} else if end != nil {
-			return o, nil, end
-		}
-	}
 }
 
 // Read hands on the rows so far before it waits for more.

@@ -125,13 +125,13 @@ func (t *tail) current() bool {
 		t.holds(t.first, 0) && t.holds(t.last, t.offset-int64(len(t.last)))
 }
 
-// survey finds the format and the header, and leaves the tail where it is.
-func (t *tail) survey(o input.Options, final bool) (input.Options, error) {
+// again returns a reader from the file's start, which leaves the tail where it is.
+func (t *tail) again(final bool) io.Reader {
 	var source io.Reader = io.NewSectionReader(t.file, 0, 1<<62)
 	if !final {
 		source = io.MultiReader(source, failing{input.ErrNotYet})
 	}
-	return input.Survey(source, o)
+	return source
 }
 
 type failing struct{ err error }

@@ -133,14 +133,17 @@ func TestSourceConformance(t *testing.T) {
 func TestStoredPositions(t *testing.T) {
 	for _, c := range []struct {
 		name, text string
-		at         reel.Position
-		rest       string
+		// first is how the first release spelled at.
+		first, at reel.Position
+		rest      string
 	}{
-		{"a.csv", "Title\nid,v\n1,é\n2,b\n", `{"line":3,"column":4,"crc":"11ed94d9","header":2}`, `{"id":2,"v":"b"}`},
-		{"a.jsonl", "{\"id\":1}\n{\"id\":2}\n", `{"line":1,"column":8,"crc":"d2efae8b"}`, `{"id":2}`},
+		{"a.csv", "Title\nid,v\n1,é\n2,b\n", `{"line":3,"column":4,"crc":"11ed94d9","header":2}`,
+			`{"line":3,"column":4,"crc":"11ed94d9","header":2,"types":"nt/03256b7c"}`, `{"id":2,"v":"b"}`},
+		{"a.jsonl", "{\"id\":1}\n{\"id\":2}\n", `{"line":1,"column":8,"crc":"d2efae8b"}`, `{"line":1,"column":8,"crc":"d2efae8b"}`, `{"id":2}`},
 	} {
 		for _, text := range []string{c.text, zipped(c.text), utf16("\ufeff" + strings.ReplaceAll(c.text, "\n", "\r\n"))} {
 			path := newFile(t, c.name, text)
+			newWalk(t, path, SourceOptions{}, c.first).gives("", c.rest)
 			newWalk(t, path, SourceOptions{}, c.at).gives("", c.rest)
 			var b reel.Batch
 			b.Reset(reel.Limits{Records: 1})
@@ -310,9 +313,10 @@ func TestDoubtfulHeaderStopsTheRun(t *testing.T) {
 		key        []string
 		text, want string
 	}{
-		{[]string{"id"}, "order_id,field,value\n1,status,paid\n2,id,7\n3,x,8\n", `line 1: there is no field "id"`},
+		{[]string{"id"}, "order_id,field,value\n1,status,paid\n2,id,7\n3,x,8\n", "`header_line: 3` or `header_line: 1`"},
 		{nil, "tags\nred\nblue\ngreen\nred;green\nblue;black\n", "`header_line: 5` or `header_line: 1`"},
-		{nil, "name,city\nAnn,Paris,France\nBob,Rome,Italy\n", "`header_line: 2` or `header_line: 1`"},
+		{nil, "2024-01-05,Bakery,-3.20\n2024-01-06,Salary,900\n", "`columns` and set `header_line: 0`"},
+		{nil, "id|name\n1|Doe, J\n2|Roe, K\n", "`delimiter: '|'`"},
 		{nil, "note\nhello; world\n", "line 2: the header is unclear"},
 	} {
 		o := SourceOptions{Key: c.key}

@@ -1,12 +1,11 @@
 package settings
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"os"
-	"path/filepath"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -22,7 +21,7 @@ type source struct {
 	options
 }
 
-// options convert to [file.SourceOptions].
+// options become [file.SourceOptions].
 type options struct {
 	Key        []string       `yaml:"key" doc:"The fields of the record's key."`
 	Time       string         `yaml:"time" default:"when it was read" doc:"The field of the record's time."`
@@ -33,11 +32,23 @@ type options struct {
 	Delimiter  string         `yaml:"delimiter" default:"comma, semicolon or tab, by the header" doc:"The ASCII character between a CSV's cells, or tab."`
 	Decimal    string         `yaml:"decimal" enum:"point,comma" default:"point" doc:"A CSV's decimal mark."`
 	Thousands  string         `yaml:"thousands" enum:"point,comma,space,apostrophe" doc:"A CSV's mark between thousands. point implies decimal commas."`
-	HeaderLine int            `yaml:"header_line" doc:"The line of a CSV's header, from 1."`
+	HeaderLine *int           `yaml:"header_line" doc:"The line of a CSV's header, from 1. With 0 it has none, and columns names them all."`
+	Columns    reel.Columns   `yaml:"columns" doc:"The types of fields, as in {zip: text, at: timestamptz}."`
+}
+
+func (s options) convert() file.SourceOptions {
+	o := file.SourceOptions{
+		Key: s.Key, Time: s.Time, TimeFormat: s.TimeFormat, Timezone: s.Timezone, Format: s.Format, Encoding: s.Encoding,
+		Delimiter: s.Delimiter, Decimal: s.Decimal, Thousands: s.Thousands, Columns: s.Columns,
+	}
+	if s.HeaderLine != nil {
+		o.HeaderLine = cmp.Or(*s.HeaderLine, file.NoHeader)
+	}
+	return o
 }
 
 func (s *source) Open(env *connector.Env) (source reel.Source, err error) {
-	o := file.SourceOptions(s.options)
+	o := s.convert()
 	switch path := pathIn(s.URL); path {
 	case "":
 		return nil, blame.Setting("url", "name a file, as in file:orders.csv, or standard input, as file:-")
@@ -70,8 +81,7 @@ func (s *source) Draft(ctx context.Context, d *connector.Draft, url string) erro
 	if err != nil {
 		return connector.RequestError{Err: err}
 	}
-	name := strings.TrimSuffix(filepath.Base(pathIn(url)), ".gz")
-	if d.Subject = strings.TrimSuffix(name, filepath.Ext(name)); d.Subject == "-" || d.Subject == "" {
+	if d.Subject = input.NameOf(pathIn(url)); d.Subject == "-" || d.Subject == "" {
 		d.Subject = "records"
 	}
 	d.Setting("url", url, "")

@@ -71,6 +71,7 @@ func (in *inputFlags) open(cmd *cobra.Command, inputs []string) (_ rowSource, er
 	if _, err := in.newStamper(); err != nil {
 		return nil, err
 	}
+	in.files.Column, in.files.Flags = in.time, true
 	if err := in.files.Check(); err != nil {
 		if blamed, ok := errors.AsType[*blame.Error](err); ok {
 			err = fmt.Errorf("%s: %w", input.Flag(blamed.Setting), blamed.Err)

@@ -20,6 +20,9 @@ import (
 
 const standardInput = "-"
 
+// probedLines reaches past any title to the first record.
+const probedLines = 1000
+
 // fileRows reads files, pipes and standard input, one after the other.
 type fileRows struct {
 	*inputFlags
@@ -74,13 +77,26 @@ func (f *fileRows) probe(ctx context.Context, path string) (size int64, err erro
 	}
 	defer file.Close()
 	// Where /dev/stdin opens as a copy of a descriptor, reading would move the original.
-	section := io.NewSectionReader(file, 0, info.Size())
+	whole := func() io.Reader { return io.NewSectionReader(file, 0, info.Size()) }
 	enough := errors.New("enough")
-	err = f.parse(ctx, path, section, slog.New(slog.DiscardHandler), func(reel.Record, place) error { return enough })
+	err = f.parse(ctx, path, whole(), slog.New(slog.DiscardHandler), func(reel.Record, place) error { return enough }, surveyFile(ctx, whole, probedLines))
 	if errors.Is(err, enough) {
 		err = nil
 	}
 	return info.Size(), err
+}
+
+// A surveyor completes the options for an input, and returns a reader of all of it.
+type surveyor func(io.Reader, input.Options) (input.Options, io.Reader, error)
+
+// surveyFile settles a CSV's types from so many lines of a file that can be read again.
+func surveyFile(ctx context.Context, whole func() io.Reader, lines int64) surveyor {
+	return func(from io.Reader, o input.Options) (_ input.Options, _ io.Reader, err error) {
+		if o, err = input.Survey(whole(), o); err == nil {
+			o.Types, err = input.Settle(ctx, whole(), o, lines)
+		}
+		return o, from, err
+	}
 }
 
 func unreadable(path string, err error) error {
@@ -103,11 +119,20 @@ func (f *fileRows) each(ctx context.Context, log *slog.Logger, done *progress, v
 // a read of standard input. The goroutine that it then leaves ends with the process.
 // Whole rows that have come through the pipe are still visited.
 func (f *fileRows) read(ctx context.Context, path string, log *slog.Logger, done *progress, visit visitor) error {
+	survey := input.SurveyStream
+	if info, err := os.Stat(path); path != standardInput && err == nil && info.Mode().IsRegular() {
+		file, err := os.Open(path)
+		if err != nil {
+			return unreadable(path, err)
+		}
+		defer file.Close()
+		survey = surveyFile(ctx, func() io.Reader { return io.NewSectionReader(file, 0, info.Size()) }, input.AllLines)
+	}
 	out, in := io.Pipe()
 	defer out.Close()
 	defer context.AfterFunc(ctx, func() { in.CloseWithError(ctx.Err()) })()
 	go func() { in.CloseWithError(f.copy(io.MultiWriter(in, done), path)) }()
-	return f.parse(ctx, path, out, log, visit)
+	return f.parse(ctx, path, out, log, visit, survey)
 }
 
 func (f *fileRows) copy(to io.Writer, path string) error {
@@ -124,15 +149,22 @@ func (f *fileRows) copy(to io.Writer, path string) error {
 	return err
 }
 
-func (f *fileRows) parse(ctx context.Context, path string, from io.Reader, log *slog.Logger, visit visitor) error {
+func (f *fileRows) parse(ctx context.Context, path string, from io.Reader, log *slog.Logger, visit visitor, survey surveyor) error {
 	name, format := path, input.FormatOf(path)
 	if path == standardInput {
 		name, format = "stdin", input.JSONLines
 	}
 	prefix := name + ":"
 	o := f.files
-	o.Format, o.Column, o.Flags = cmp.Or(o.Format, format), f.time, true
+	o.Format = cmp.Or(o.Format, format)
 	o.Warn = func(line int64, doubt string) { log.Warn(doubt, "at", place{prefix, line}.String()) }
+	o, from, err := survey(from, o)
+	if errors.Is(err, input.ErrNotYet) || errors.Is(err, io.EOF) {
+		log.Warn(name + " has no rows")
+		return nil
+	} else if err != nil {
+		return endOfRows(ctx, prefix, err)
+	}
 	rows := input.NewReader(from, o)
 	stamper, err := f.newStamper()
 	if err != nil {
@@ -161,10 +193,12 @@ func (f *fileRows) parse(ctx context.Context, path string, from io.Reader, log *
 func endOfRows(ctx context.Context, prefix string, err error) error {
 	fault, ok := errors.AsType[*input.LineError](err)
 	switch {
-	case !ok:
-		return nil
 	case errors.Is(err, context.Canceled):
 		return ctx.Err()
+	case !ok && errors.Is(err, io.EOF):
+		return nil
+	case !ok:
+		return fmt.Errorf("%s %w", prefix, err)
 	}
 	return fmt.Errorf("%s: %w", place{prefix, fault.Line}, fault.Err)
 }

@@ -45,18 +45,18 @@ func (c *cells) cell(i int) []byte { return c.text[c.bounds[i].start:c.bounds[i]
 // filled returns how many cells there are, without the blank ones at the end.
 func (c *cells) filled() int {
 	n := c.count()
-	for n > 0 && len(bytes.TrimSpace(c.cell(n-1))) == 0 {
+	for n > 0 && len(trim(c.cell(n-1))) == 0 {
 		n--
 	}
 	return n
 }
 
-// add takes the row's next line, and returns the row's fault so far.
-func (c *cells) add(line []byte) error {
+// add takes the row's next line.
+func (c *cells) add(line []byte) {
 	c.read += len(line) + 1
 	if !c.open && len(line) < limit.Fields && bytes.IndexByte(line, '"') < 0 {
 		c.addPlain(line)
-		return nil
+		return
 	}
 	for more := true; more; {
 		if start := skipSpaces(line); !c.open && len(start) > 0 && start[0] == '"' {
@@ -65,7 +65,7 @@ func (c *cells) add(line []byte) error {
 		quoted := c.open
 		if quoted {
 			if line = c.addQuoted(line); c.open {
-				return c.fault
+				return
 			}
 		}
 		var plain []byte
@@ -79,7 +79,6 @@ func (c *cells) add(line []byte) error {
 			c.start = len(c.text)
 		}
 	}
-	return c.fault
 }
 
 // addPlain is the quick way for a whole row that has no quote and cannot be too wide.

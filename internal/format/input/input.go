@@ -4,11 +4,11 @@ package input
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 
+	"github.com/reel/reel"
 	"github.com/reel/reel/internal/format/jsonrow"
 )
 
@@ -44,11 +44,27 @@ type Reader struct {
 	grown *LineError
 }
 
-// NewReader does not read yet. The options must have passed [Options.Check].
+// NewReader does not read yet. It takes the options that [Survey] gave.
 func NewReader(source io.Reader, o Options) *Reader {
 	r := &Reader{format: o.Format, lines: lines{source: source, options: o}}
-	r.table = table{lines: &r.lines, options: o, marks: marksOf(o)}
+	r.table = table{lines: &r.lines, options: o, types: o.Types, notation: notationOf(o), cells: cells{delimiter: o.delimiters(",")[0]}}
+	if o.Format == CSV && o.HeaderLine == NoHeader {
+		r.table.nameByDeclaration()
+	}
 	return r
+}
+
+// Types returns those of the options, and of the columns that have had their first value since.
+func (r *Reader) Types() Types { return r.table.types }
+
+// Columns returns the names of a CSV's columns. One without a heading counts once it has a type.
+func (r *Reader) Columns() (columns reel.Columns) {
+	for _, c := range r.table.columns {
+		if len(c.heading) > 0 || c.holds != untyped {
+			columns = append(columns, reel.Column{Name: string(c.name)})
+		}
+	}
+	return columns
 }
 
 // Next returns the next row, [io.EOF] after the last, or a [*LineError]. After
@@ -78,23 +94,21 @@ func (r *Reader) NextUntil(end Place, mayGrow bool) (*Row, error) {
 func (r *Reader) step() (found bool, err error) {
 	r.row.Line = r.lines.at.Line + 1
 	line, err := r.lines.next()
-	if errors.Is(err, io.EOF) {
-		return false, cmp.Or(r.table.missingHeader(), io.EOF)
-	}
-	if r.format == "" {
-		r.format = formatOfLine(line)
-	}
 	switch {
+	case err != nil && errors.Is(err, io.EOF):
+		return false, io.EOF
 	case err != nil && r.format == JSONLines:
 		// In CSV, such a line more likely shows the encoding of all the others.
 		return false, &LineError{r.row.Line, err, bytes.Clone(line)}
-	case err != nil || len(bytes.TrimSpace(line)) == 0:
+	case err != nil || len(trim(line)) == 0:
 	case r.format == CSV:
 		found, err = r.table.read(line, &r.row)
 	default:
 		found, err = true, r.readJSON(line)
 	}
-	if _, placed := errors.AsType[*LineError](err); err != nil && !placed {
+	if err == nil {
+		return found, nil
+	} else if _, placed := errors.AsType[*LineError](err); !placed {
 		err = &LineError{Line: r.row.Line, Err: err}
 	}
 	return found, err

@@ -24,7 +24,8 @@ func FuzzCells(f *testing.F) {
 		c := cells{delimiter: delimiters[int(choice)%len(delimiters)]}
 		var err error
 		for line := range strings.SplitSeq(text, "\n") {
-			if err = c.add([]byte(line)); err != nil || !c.open {
+			c.add([]byte(line))
+			if err = c.fault; err != nil || !c.open {
 				break
 			}
 		}
@@ -50,7 +51,7 @@ func FuzzRows(f *testing.F) {
 		if whole, dripped := readAll(strings.NewReader(text), ""), readAll(iotest.OneByteReader(strings.NewReader(text)), ""); whole != dripped && !strings.HasPrefix(text, gzipMagic) {
 			t.Fatalf("read at once:\n%s\nbyte by byte:\n%s", whole, dripped)
 		}
-		for r := NewReader(strings.NewReader(text), Options{}); ; {
+		for r, err := open(strings.NewReader(text), Options{}); err == nil; {
 			row, err := r.Next()
 			if err != nil {
 				return

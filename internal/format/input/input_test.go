@@ -10,6 +10,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/iotest"
 
@@ -19,21 +20,32 @@ import (
 	"github.com/reel/reel/internal/limit"
 )
 
+// open reads as a stream's callers do.
+func open(source io.Reader, o Options) (*Reader, error) {
+	o, source, err := SurveyStream(source, o)
+	if err != nil {
+		return nil, err
+	}
+	return NewReader(source, o), nil
+}
+
 // readAll returns a line for each warning and row, and for the error if there is one.
 func readAll(source io.Reader, format Format) string {
 	var out []string
-	r := NewReader(source, Options{Format: format, Column: "t", Warn: func(line int64, doubt string) {
+	o := Options{Format: format, Column: "t", Warn: func(line int64, doubt string) {
 		out = append(out, fmt.Sprintf("warning %d: %s", line, doubt))
-	}})
-	for {
-		row, err := r.Next()
-		if errors.Is(err, io.EOF) {
-			return strings.Join(out, "\n")
-		} else if err != nil {
-			return strings.Join(append(out, err.Error()), "\n")
+	}}
+	r, err := open(source, o)
+	for err == nil {
+		var row *Row
+		if row, err = r.Next(); err == nil {
+			out = append(out, fmt.Sprintf("%d %s", row.Line, row.JSON))
 		}
-		out = append(out, fmt.Sprintf("%d %s", row.Line, row.JSON))
 	}
+	if !errors.Is(err, io.EOF) {
+		out = append(out, err.Error())
+	}
+	return strings.Join(out, "\n")
 }
 
 func zipped(text string) string {
@@ -62,8 +74,8 @@ func TestSavedFormsGiveTheSameRows(t *testing.T) {
 		"semicolons":        strings.ReplaceAll(clean, ",", ";"),
 		"tabs":              strings.ReplaceAll(clean, ",", "\t"),
 		"spaces":            strings.ReplaceAll(clean, ",", " , "),
-		"all quoted":        "\"t\",\"v\"\n\"1\",\"é\"\n\"2\",\"\"\n",
-		"spaces and quotes": "t, \"v\"\n1, \"é\" \n2, \"\"\n",
+		"all quoted":        "\"t\",\"v\"\n\"1\",\"é\"\n\"2\",\n",
+		"spaces and quotes": "t, \"v\"\n1, \"é\" \n2, \n",
 		"empty columns":     ",t,v,,\n,1,é,,\n,2,,,\n",
 		"empty rows":        clean + "\n,\n \n,,,\n",
 		"joined":            clean + "\ufefft,v\n",
@@ -97,18 +109,19 @@ func TestOddInput(t *testing.T) {
 		{CSV, " T ;a, b, c\n1;2", `2 {"T":1,"a, b, c":2}`},
 		{CSV, "t;\"two\nlines\"\n1;2", `3 {"t":1,"two\nlines":2}`},
 		{CSV, ",t\n0,1", `2 {"column_1":0,"t":1}`},
-		{CSV, "sep=;\nSales, by day\n\nt;v\n1;2", "warning 1: skipped what stands above the header, which is in line 4; `header_line: N` names another\n5 {\"t\":1,\"v\":2}"},
+		{CSV, "sep=;\nSales, by day\n\nt;v\n1;2", "warning 2: skipped what stands above the header, which is in line 4; `header_line: N` names another\n5 {\"t\":1,\"v\":2}"},
 		{CSV, "t,v\n1\n2", "warning 2: the row has 1 of 2 cells; here and below, missing cells are null\n2 {\"t\":1,\"v\":null}\n3 {\"t\":2,\"v\":null}"},
-		{CSV, "t;v\n1;2,5", `warning 2: "2,5" in column "v" stays text`},
-		{CSV, "t\n1\n(2)", "2 {\"t\":1}\nwarning 3: with \"(2)\", column \"t\" has both numbers and text"},
+		{CSV, "t;v\n1;2,5", `2 {"t":1,"v":2.5}`},
+		{CSV, "t;v\n1;2,500", `warning 2: with "2,500", column "v" is text throughout: use `},
+		{CSV, "t\n1\n(2)", `warning 3: with "(2)", column "t" is text throughout`},
 		{CSV, "t,v\n1,2,3", `line 2: the row has 3 cells and the header 2`},
-		{CSV, "t,v,v\n", `line 1: columns 2 and 3 are both named "v"`},
+		{CSV, "t,v,v,v_2,v,,column_6\n1,2,3,4,5,6,7", `2 {"t":1,"v":2,"v_3":3,"v_2":4,"v_4":5,"column_6_2":6,"column_6":7}`},
 		{CSV, "Title\nwhen,v\n1,2\n", `line 2: there is no field "t", only "when", "v"`},
-		{CSV, "at,field,value\n1,status,paid\n2,t,7\n3,4,8", `line 1: there is no field "t", only "at"`},
-		{CSV, "t|v", `line 1: there is no field "t", only "t|v"`},
+		{CSV, "at,field,value\n1,status,paid\n2,t,7\n3,4,8", `line 3: the header is unclear`},
+		{CSV, "t|v", `line 1: the header is unclear: a | may part`},
 		{CSV, "t,v\n1,\"a\n2,b\n", "line 2: a quote opens in this row and is not closed"},
 		{CSV, "t,v\n1,\"a\n2,\"b\"\n", "line 2: text follows a cell's closing quote"},
-		{CSV, "t\n1\ncaf\xe9\n", "2 {\"t\":1}\nline 3: this is not UTF-8 text: save the file as UTF-8"},
+		{CSV, "t\nx\ncaf\xe9\n", "2 {\"t\":\"x\"}\nline 3: this is not UTF-8 text: save the file as UTF-8"},
 		{CSV, "\ufefft\n\"a\ncaf\xe9\"\n", "line 3: this is not UTF-8"},
 		{CSV, utf16("t\n1\n", unicode.LittleEndian, unicode.IgnoreBOM), "line 1: with its NUL byte, this is not UTF-8"},
 		{CSV, cut[:len(cut)-8], "2 {\"t\":1}\nline 3: the gzip data breaks off"},
@@ -130,29 +143,30 @@ func TestOddInput(t *testing.T) {
 	}
 }
 
-// A feed gives its pieces one at a time, and fails the test if one more is asked for.
-type feed struct {
-	*testing.T
-	ready string
-}
+// A feed gives what is sent to it, as a pipe would.
+type feed chan string
 
-func (f *feed) Read(p []byte) (int, error) {
-	if f.ready == "" {
-		f.Fatal("waited for more than the row")
+func (f feed) Read(p []byte) (int, error) {
+	if piece, ok := <-f; ok {
+		return copy(p, piece), nil
 	}
-	n := copy(p, f.ready)
-	f.ready = f.ready[n:]
-	return n, nil
+	return 0, io.EOF
 }
 
-func TestSlowInputShowsAMisspeltColumnAtOnce(t *testing.T) {
-	source := io.MultiReader(strings.NewReader("time,v\n1,2\n"), iotest.ErrReader(errors.New("read too far")))
-	if _, err := NewReader(source, Options{Column: "t"}).Next(); err == nil || !strings.Contains(err.Error(), `no field "t"`) {
+func TestSlowInputShowsAMisspeltColumn(t *testing.T) {
+	t.Parallel()
+	source := make(feed, 1)
+	defer close(source)
+	source <- "time,v\n1,2\n"
+	if _, err := open(source, Options{Column: "t"}); err == nil || !strings.Contains(err.Error(), `no field "t"`) {
 		t.Errorf("got %v", err)
 	}
 }
 
+// A reader that waited for more than the row would hang here.
 func TestRowOfSlowPipeIsNotHeld(t *testing.T) {
+	t.Parallel()
+	var all sync.WaitGroup
 	for _, pieces := range [][]string{
 		{"{}\n", "{}\n"},
 		{"t,v\r\n1,2\r", "\n3,\"a\nb\"\r\n"},
@@ -161,14 +175,24 @@ func TestRowOfSlowPipeIsNotHeld(t *testing.T) {
 		{"\xff\xfet\x00\n\x001\x00\n\x002", "\x00\n\x00"},
 		{utf16("t\n1\n", unicode.LittleEndian, unicode.UseBOM), utf16("2\n", unicode.LittleEndian, unicode.IgnoreBOM)},
 	} {
-		source := &feed{T: t}
-		r := NewReader(source, Options{Column: "t"})
-		for _, source.ready = range pieces {
-			if _, err := r.Next(); err != nil {
-				t.Fatalf("%q: %v", pieces, err)
+		all.Go(func() {
+			source := make(feed, 1)
+			defer close(source)
+			source <- pieces[0]
+			r, err := open(source, Options{Column: "t"})
+			if err == nil {
+				_, err = r.Next()
 			}
-		}
+			if err == nil {
+				source <- pieces[1]
+				_, err = r.Next()
+			}
+			if err != nil {
+				t.Errorf("%q: %v", pieces, err)
+			}
+		})
 	}
+	all.Wait()
 }
 
 func TestReadsWhatEncodingCSVWrites(t *testing.T) {
@@ -181,7 +205,10 @@ func TestReadsWhatEncodingCSVWrites(t *testing.T) {
 		if err := w.WriteAll(slices.Insert(slices.Clone(rows), 0, []string{"a", "b", "c"})); err != nil {
 			t.Fatal(err)
 		}
-		r := NewReader(&text, Options{})
+		r, err := open(&text, Options{Column: "a"})
+		if err != nil {
+			t.Fatal(err)
+		}
 		for _, want := range rows {
 			var got struct{ A, B, C string }
 			row, err := r.Next()
@@ -199,7 +226,7 @@ func TestReadsWhatEncodingCSVWrites(t *testing.T) {
 }
 
 func TestField(t *testing.T) {
-	row, err := NewReader(strings.NewReader(`{"ts":1,"TS":2," Key ":3}`), Options{}).Next()
+	row, err := NewReader(strings.NewReader(`{"ts":1,"TS":2," Key ":3}`), Options{Format: JSONLines}).Next()
 	if err != nil {
 		t.Fatal(err)
 	}

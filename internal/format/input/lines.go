@@ -34,6 +34,8 @@ type lines struct {
 	// expected is a place that the input must have, at the end of a line unless that mayGrow.
 	expected Place
 	mayGrow  bool
+	// unsummed is for a pass that needs no places, only the numbers of lines.
+	unsummed bool
 	// afterCR is set if the last line ended in CR. Whether LF follows is found out
 	// with the next line, so that this one need not wait for it.
 	afterCR bool
@@ -106,8 +108,15 @@ func (l *lines) next() ([]byte, error) {
 	case bytes.IndexByte(line, 0) >= 0:
 		return line, fmt.Errorf("with its NUL byte, %w", l.notText("utf-16le"))
 	}
-	// Files that were joined have a mark each.
-	return bytes.TrimPrefix(line, []byte(byteOrderMark)), nil
+	return withoutMark(line), nil
+}
+
+// withoutMark is for files that were joined, which have a byte-order mark each.
+func withoutMark(line []byte) []byte {
+	if len(line) >= len(byteOrderMark) && string(line[:len(byteOrderMark)]) == byteOrderMark {
+		return line[len(byteOrderMark):]
+	}
+	return line
 }
 
 func (l *lines) notText(likely string) error {
@@ -128,7 +137,9 @@ func (l *lines) pass() ([]byte, error) {
 	default:
 		return nil, err
 	}
-	if l.at = l.at.after(line); len(bytes.TrimSpace(line)) > 0 {
+	if l.unsummed {
+		l.at.Line++
+	} else if l.at = l.at.after(line); len(trim(line)) > 0 {
 		l.filled = l.at
 	}
 	return line, nil

@@ -1,55 +1,110 @@
 package input
 
-import "bytes"
+import (
+	"bytes"
+	"slices"
+)
 
 var thousandsMarks = map[string][]string{
 	"point": {"."}, "comma": {","}, "space": {" ", "\u00a0", "\u202f"}, "apostrophe": {"'", "’"},
 }
 
-// marks are those within an input's numbers. With the zero marks, no option names any.
-type marks struct {
-	decimal   byte
+var groupMarks = slices.Concat(thousandsMarks["point"], thousandsMarks["comma"], thousandsMarks["space"], thousandsMarks["apostrophe"])
+
+// A notation is a way to write numbers.
+type notation struct {
+	decimal byte
+	// thousands are the marks that a setting names, which need no other evidence.
 	thousands []string
 }
 
-func marksOf(o Options) marks {
-	m := marks{thousands: thousandsMarks[o.Thousands]}
+var commaNotation = notation{decimal: ','}
+
+func notationOf(o Options) notation {
+	n := notation{decimal: '.', thousands: thousandsMarks[o.Thousands]}
 	if o.Decimal == "comma" || o.Thousands == "point" {
-		m.decimal = ','
-	} else if o.Decimal != "" || o.Thousands != "" {
-		m.decimal = '.'
+		n.decimal = ','
 	}
-	return m
+	return n
 }
 
-// respell appends text as JSON would spell it. What it appends for other text is no number.
-func (m marks) respell(dst, text []byte) []byte {
-	lead, rest := cutDigits(bytes.TrimPrefix(text, []byte("-")))
-	if len(lead) == 0 {
-		return dst
+// traits are what a number's spelling has besides digits.
+type traits byte
+
+const (
+	hasFraction traits = 1 << iota
+	hasMinus
+	hasPlus
+	// hasGroups is for groups parted by a point or a comma, and hasSpaces by any other mark.
+	hasGroups
+	hasSpaces
+
+	// Without a fraction, these are also found in codes and phone numbers.
+	unsure = hasPlus | hasGroups | hasSpaces
+)
+
+// respell appends text as JSON spells it, with all its digits, if it is a number.
+// A leading zero makes it none.
+func (n notation) respell(dst, text []byte) (_ []byte, has traits, ok bool) {
+	start := len(dst)
+	if rest, found := cutSign(text, "-", "−"); found {
+		dst, text, has = append(dst, '-'), rest, hasMinus
+	} else if rest, found := cutSign(text, "+"); found {
+		text, has = rest, hasPlus
 	}
-	dst = append(dst, text[:len(text)-len(rest)]...)
-	for _, mark := range m.thousands {
-		for len(lead) <= 3 && bytes.HasPrefix(rest, []byte(mark)) {
+	lead, rest := cutDigits(text)
+	dst = append(dst, lead...)
+	for _, mark := range groupMarks {
+		if len(rest) == 0 || len(lead) == 0 || len(lead) > 3 || lead[0] == '0' {
+			break
+		}
+		ungrouped := len(rest)
+		for mark[0] != n.decimal && bytes.HasPrefix(rest, []byte(mark)) {
 			group, after := cutDigits(rest[len(mark):])
 			if len(group) != 3 {
 				break
 			}
 			dst, rest = append(dst, group...), after
 		}
+		switch {
+		case len(rest) == ungrouped:
+			continue
+		case slices.Contains(n.thousands, mark):
+		case mark == "." || mark == ",":
+			has |= hasGroups
+		default:
+			has |= hasSpaces
+		}
+		break
 	}
 	switch {
-	case len(rest) > 0 && rest[0] == m.decimal:
-		dst, rest = append(dst, '.'), rest[1:]
-	case len(rest) > 0 && rest[0] == '.':
-		return append(dst, '?')
+	case len(rest) > 0 && rest[0] == n.decimal:
+		if len(lead) == 0 {
+			dst = append(dst, '0')
+		}
+		dst, rest, has = append(dst, '.'), rest[1:], has|hasFraction
+	case len(lead) == 0, len(rest) > 0 && rest[0] != 'e' && rest[0] != 'E':
+		return dst, 0, false
 	}
-	return append(dst, rest...)
+	dst = append(dst, rest...)
+	return dst, has, isNumber(dst[start:])
+}
+
+func cutSign(text []byte, signs ...string) ([]byte, bool) {
+	for _, sign := range signs {
+		if rest, found := bytes.CutPrefix(text, []byte(sign)); found {
+			return rest, true
+		}
+	}
+	return text, false
 }
 
 // isNumber reports whether text is spelled as a JSON number.
 func isNumber(text []byte) bool {
-	whole, rest := cutDigits(bytes.TrimPrefix(text, []byte("-")))
+	if len(text) > 0 && text[0] == '-' {
+		text = text[1:]
+	}
+	whole, rest := cutDigits(text)
 	if len(whole) == 0 || len(whole) > 1 && whole[0] == '0' {
 		return false
 	}
@@ -67,14 +122,19 @@ func isNumber(text []byte) bool {
 }
 
 func cutDigits(text []byte) (digits, rest []byte) {
-	n := 0
-	for n < len(text) && '0' <= text[n] && text[n] <= '9' {
-		n++
+	for i, c := range text {
+		if c-'0' > 9 {
+			return text[:i], text[i:]
+		}
 	}
-	return text[:n], text[n:]
+	return text, nil
 }
 
-// hasNumberComma recognises 1,5 and 1,500.25.
-func hasNumberComma(text []byte) bool {
-	return len(text) > 1 && text[0] <= '9' && bytes.IndexByte(text, ',') > 0 && len(bytes.Trim(text, "-0123456789,.")) == 0
+var nullWords = []string{"n/a", "na", "#n/a", "<na>", "n.a.", "null", "(null)", `\N`, "nil", "none", "nan", "-", "--", "–", "—"}
+
+// meansNull reports whether a cell says that there is no value, where text would be out of place.
+func meansNull(text []byte) bool {
+	return len(text) == 0 || slices.ContainsFunc(nullWords, func(word string) bool {
+		return len(text) == len(word) && bytes.EqualFold(text, []byte(word))
+	})
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/reel/reel"
 	"github.com/reel/reel/internal/blame"
 )
 
@@ -33,21 +34,38 @@ func FormatOf(path string) Format {
 	return ""
 }
 
+// NameOf returns a file's name without its folder and its extension, or two if the last is gzip's.
+func NameOf(path string) string {
+	name := filepath.Base(path)
+	if strings.EqualFold(filepath.Ext(name), ".gz") {
+		name = name[:len(name)-len(".gz")]
+	}
+	return strings.TrimSuffix(name, filepath.Ext(name))
+}
+
+// NoHeader is the HeaderLine of a CSV whose columns are named by Columns alone.
+const NoHeader = -1
+
 // Options say how to read an input.
 type Options struct {
 	// These are the user's settings of the same names.
 	Format                                  Format
 	Encoding, Delimiter, Decimal, Thousands string
 	HeaderLine                              int64
+	Columns                                 reel.Columns
 	// Flags makes messages name the settings as flags.
 	Flags bool
 
 	// Column, if set, is a name that a CSV header must have. It tells the header
 	// from a title above it.
 	Column string
-	// Strict makes faults of two doubts, for a caller that can set rows aside: a
-	// short row, and what is probably a decimal comma.
+	// Types are those that [Settle] gave, now or in an earlier run.
+	Types Types
+	// Strict makes faults of doubts, for a caller that can set rows aside: a short
+	// row, a row of totals, and a cell that contradicts its column.
 	Strict bool
+	// OnlyJSON spares a CSV's rows their Fields.
+	OnlyJSON bool
 	// Warn, if set, hears of what was read but may not be what was meant: once
 	// for each kind of doubt.
 	Warn func(line int64, doubt string)
@@ -61,23 +79,29 @@ func (o *Options) Check() error {
 		return unknown
 	case !slices.Contains([]Format{"", CSV, JSONLines}, o.Format):
 		return blame.Setting("format", "give csv or jsonl")
-	case o.Delimiter != "" && (len(o.delimiters()) != 1 || strings.ContainsAny(o.Delimiter, "\"\r\n\x00")):
+	case o.Delimiter != "" && (len(o.delimiters("")) != 1 || strings.ContainsAny(o.Delimiter, "\"\r\n\x00")):
 		return blame.Setting("delimiter", "give tab, or one ASCII character that is not a quote or a line end, such as '|'")
 	case !slices.Contains([]string{"", "point", "comma"}, o.Decimal):
 		return blame.Setting("decimal", "give point or comma")
 	case o.Thousands != "" && (thousandsMarks[o.Thousands] == nil || o.Thousands == o.Decimal):
 		return blame.Setting("thousands", "give point, comma, space or apostrophe, and not the decimal mark")
-	case o.HeaderLine < 0:
+	case o.HeaderLine < 0 && (o.HeaderLine != NoHeader || o.Flags):
 		return blame.Setting("header_line", "lines count from 1")
+	case o.HeaderLine == NoHeader && len(o.Columns) == 0:
+		return blame.Setting("columns", "without a header, name each column in order, as in {day: date, payee: text, amount: decimal}")
+	case slices.ContainsFunc(o.Columns, func(c reel.Column) bool { return c.Name == "" || c.Type == "" }):
+		return blame.Setting("columns", "give each column a name and a type")
 	}
 	return nil
 }
 
-// delimiters returns those that the input may have.
-func (o *Options) delimiters() []byte {
+func (o *Options) namesMarks() bool { return o.Decimal != "" || o.Thousands != "" }
+
+// delimiters returns the one that is set, or else the usual ones.
+func (o *Options) delimiters(usual string) []byte {
 	switch o.Delimiter {
 	case "":
-		return []byte(delimiters)
+		return []byte(usual)
 	case "tab", `\t`:
 		return []byte{'\t'}
 	}

@@ -11,39 +11,62 @@ import (
 func TestSurveyFindsTheHeader(t *testing.T) {
 	const unclear = -1
 	for text, want := range map[string]int64{
-		"":                                     0,
-		"id,v\n":                               0,
-		"Title\nid,v\n":                        unclear,
-		"a\nb\nc;d\ne;f":                       unclear,
-		"a,b\nc,d,e\nf,g,h":                    unclear,
-		"a,b\n\nc,d,e\n\nf,g,h":                unclear,
-		"a,b\nc,d,e\nf,g,1\nh,i,j":             unclear,
-		"Title\na,b\nc,d,e\nf,g,h":             unclear,
-		"Title\nid,v\nx,y":                     2,
-		"sep=;\nTitle\nid;v;w\nx;y;z":          3,
-		"Title\nMore\n\nid,v\nx,y":             4,
-		"Title\nMore\nday,v\n2020-01-01,y":     3,
-		"Sales,March,\nid,v,w\nx,y,z":          2,
-		"a,b\n1,\"x\"y,\"\np,q,r\n1,2,3\n\"":   1,
-		"Title\n\nid,v\n":                      0,
-		"Title,\nid,v\n":                       0,
-		"id,v\n1,a":                            1,
-		"\n,\nid,v\n\nx,y":                     3,
-		"Title\nid,v\n1,a":                     2,
-		"sep=;\nid;v\n1,5;2,5":                 2,
-		"Title,,\nMore,,\n,,\nid,v,w\nx,y,z":   4,
-		"Sales, March\nid;v\n1;a":              2,
-		"Sales, March\n\nid,v,w\n1,a,b":        3,
-		"Title\nland,2019,2020\nPeru,1,2":      2,
-		"\"Two\nlines\"\nid,v\n1,\"a\nb\"":     3,
-		"Title\nid,v\n1\n2,b,c\n3,d":           2,
-		"id,v\nx,a,extra\ny,b":                 1,
-		"id,v\n1,a,extra\n2,b,extra":           1,
-		"a,b,c\nx,y\np,q,r\ns,t,u":             1,
-		"name\nAnn\nBob":                       1,
-		"name\nAnn\nSmith, Jo":                 1,
-		"price\n1,5\n2,5":                      1,
-		"price\n1\nn/a,really\nnone,seriously": 1,
+		"":                                   0,
+		"id,v\n":                             0,
+		"Title\n\nid,v\n":                    0,
+		"id,v\n1,a":                          1,
+		"\n,\nid,v\n\nx,y":                   3,
+		"a,b\n1,\"x\"y,\"\np,q,r\n1,2,3\n\"": 1,
+
+		// Titles.
+		"Title\nid,v\n1,a":                                 2,
+		"Title\nid,v\nx,\ny,2":                             2,
+		"Title\nMore\n\nid,v\nx,y":                         4,
+		"Title\nMore\nday,v\n2020-01-01,y":                 3,
+		"sep=;\nid;v\nx;y":                                 2,
+		"Title,,\nMore,,\n,,\nid,v,w\nx,y,z":               4,
+		"Sales, March\nid;v\n1;a":                          2,
+		"Sales, March\n\nid,v,w\n1,a,b":                    3,
+		"Title\nDate:,2024-01-05\nBy:,me\n\nid,v,w\n1,a,b": 5,
+		"Title\nland,2019,2020\nPeru,1,2":                  2,
+		"\"Two\nlines\"\nid,v\n1,\"a\nb\"":                 3,
+
+		// Rows that are wider or narrower than their header.
+		"name,city,\nAnn,Ulm,vip\nBob,Kiel,new":      1,
+		"name,city,,\nAnn,Ulm,vip,x\nBob,Kiel,new,y": 1,
+		"id,v\nx,a,extra\ny,b":                       1,
+		"id,v\n1,a,extra\n2,b,extra":                 1,
+		"id,v\n1,a\n\n2,b,extra":                     1,
+		"a,b\nc,d,e\nf,g,h":                          1,
+		"a,b\n\nc,d,e\n\nf,g,h":                      1,
+		"a,b,c\nx,y\np,q,r\ns,t,u":                   1,
+		"name\nAnn\nBob":                             1,
+		"name\nSmith, Jo\nAnn":                       1,
+		"price\n1,5\n2,5":                            1,
+
+		// A title, or a table's start.
+		"Title\nid,v\n":                      unclear,
+		"name\nSmith, Jo\nDoe, Jan":          unclear,
+		"name,\nAnn,vip\nBob,new":            unclear,
+		"a\nb\nc;d\ne;f":                     unclear,
+		"name,age,\nAnn,?,vip\nBob,27,x":     unclear,
+		"Date:,today\nBy:,me\nid,v,w\n1,2,3": unclear,
+		"Date:,today\n\nid,v\n1,2":           unclear,
+
+		// No header, and names that only look so.
+		"2024-01-05,Bakery,-3.20\n2024-01-06,Salary,900": unclear,
+		"Ann;12,50\nBob;3,00":                            unclear,
+		"Ann,2019\nBob,2020":                             unclear,
+		"5 Jan 2024,Bakery\n6 Jan 2024,Salary":           unclear,
+		"land,2019,2020\nPeru,1,2":                       1,
+		"land,1/22/20\nPeru,1":                           1,
+
+		// Another delimiter.
+		"id|name\n1|Doe, J\n2|Roe, K":        unclear,
+		"id|name, first\n1|Doe, J\n2|Roe, K": unclear,
+		"\"id\"|\"name\"\n1|\"Doe, J\"":      unclear,
+		"id:name\nx:Doe, J\ny:Roe, K":        unclear,
+		"id,tags\n1,a|b\n2,c|d":              1,
 	} {
 		o, err := Survey(strings.NewReader(text), Options{Format: CSV})
 		if o.HeaderLine != max(want, 0) || (want == 0) != errors.Is(err, ErrNotYet) || (want == unclear) != errors.Is(err, ErrUnclearHeader) {
@@ -55,15 +78,18 @@ func TestSurveyFindsTheHeader(t *testing.T) {
 func TestSearchForAColumnEndsInATable(t *testing.T) {
 	for text, want := range map[string]string{
 		"Title\n":                         ErrNotYet.Error(),
+		"id,400,410\n1,2,3":               "1 <nil>",
 		"Title\nMore\nid,v\nx,y":          "3 <nil>",
 		"Sales, March\nid;v\nx;y":         "2 <nil>",
-		"Date:,today\nid,v,w\nx,y,z":      "2 <nil>",
+		"Date:,today\nBy:,me\nid,v,w\n":   "3 <nil>",
 		"Date:,today,\nBy:,me,\nid,v,w\n": "3 <nil>",
-		"Date:,today\nBy:,me\nid,v\n1,2":  "`header_line: N`",
-		"name,kind\nid,int\nage,int":      `line 1: there is no field "ID"`,
-		"a,b,\n1,x,\n2,id,\n3,y,":         `line 1: there is no field "ID"`,
-		"Title\na,b\n1,x\n2,id\n3,y":      `line 2: there is no field "ID"`,
-		"tags\nred\nid\nblue":             `line 1: there is no field "ID"`,
+		"Date:,today\nBy:,me\nid,v\n1,2":  "`header_line: 3` or `header_line: 1`",
+		"name,kind\nid,int\nage,int":      "`header_line: 2` or `header_line: 1`",
+		"a,b,\n1,x,\n2,id,\n3,y,":         "`header_line: 3` or `header_line: 1`",
+		"tags\nred\nid\nblue":             "`header_line: 3` or `header_line: 1`",
+		"Title\na,b\n1,x\n3,y":            `line 2: there is no field "ID"`,
+		"1,Ann\n2,Bob":                    "`header_line: 0`",
+		"id|v\n1|Doe, J":                  "`delimiter: '|'`",
 	} {
 		if o, err := Survey(strings.NewReader(text), Options{Column: "ID"}); !strings.Contains(fmt.Sprint(o.HeaderLine, err), want) {
 			t.Errorf("%q: line %d, %v; want %s", text, o.HeaderLine, err, want)
@@ -71,23 +97,23 @@ func TestSearchForAColumnEndsInATable(t *testing.T) {
 	}
 }
 
-// readStrictly goes on past the faults of single rows.
+// readStrictly goes on past the faults of single rows, and spells them by their lines and texts.
 func readStrictly(text string, o Options) string {
 	var out []string
 	o.Strict = true
-	for r := NewReader(strings.NewReader(text), o); ; {
-		row, err := r.Next()
-		switch fault, _ := errors.AsType[*LineError](err); {
-		case err == nil:
+	r, err := open(strings.NewReader(text), o)
+	for fault, _ := errors.AsType[*LineError](err); err == nil || fault != nil && fault.Text != nil; {
+		var row *Row
+		if row, err = r.Next(); err == nil {
 			out = append(out, string(row.JSON))
-		case errors.Is(err, io.EOF):
-			return strings.Join(out, " ")
-		case fault.Text == nil:
-			return strings.Join(append(out, err.Error()), " ")
-		default:
+		} else if fault, _ = errors.AsType[*LineError](err); fault != nil && fault.Text != nil {
 			out = append(out, fmt.Sprintf("%d%q", fault.Line, fault.Text))
 		}
 	}
+	if !errors.Is(err, io.EOF) {
+		out = append(out, err.Error())
+	}
+	return strings.Join(out, " ")
 }
 
 func TestSettingsAndRejects(t *testing.T) {
@@ -101,7 +127,10 @@ func TestSettingsAndRejects(t *testing.T) {
 		{Options{}, "a,b\n1,\"x\"y,\"line1\n7,8\nline3\"\n4,5", `2"1,\"x\"y,\"line1\n7,8\nline3\"" {"a":4,"b":5}`},
 		{Options{}, "a,b\n\"p\nq\"r,\"\n7,8\n\"\n4,5", `2"\"p\nq\"r,\"\n7,8\n\"" {"a":4,"b":5}`},
 		{Options{}, "a\na", `{"a":"a"}`},
-		{Options{}, "a;b\n1,5;2", `2"1,5;2"`},
+		{Options{}, "a;b\n1,500;2", `2"1,500;2"`},
+		{Options{}, "name,city,\nAnn,Ulm,vip\nBob,Kiel,\nCy,Jena\nDoe, J,Bonn,", `{"name":"Ann","city":"Ulm","column_3":"vip"} {"name":"Bob","city":"Kiel"} {"name":"Cy","city":"Jena"} 5"Doe, J,Bonn,"`},
+		{Options{}, "Buy,Cur.,Sell,Cur.\n1,BTC,2,EUR\nBuy,Cur.,Sell,Cur.", `{"Buy":1,"Cur.":"BTC","Sell":2,"Cur._2":"EUR"}`},
+		{Options{Delimiter: "|"}, "id|name\n1|Doe, J\n2|Roe, K", `{"id":1,"name":"Doe, J"} {"id":2,"name":"Roe, K"}`},
 		{Options{}, "a,b\n\"1,5\",2", `{"a":"1,5","b":2}`},
 		{Options{Decimal: "point"}, "a;b\n1,5;1.5", `{"a":"1,5","b":1.5}`},
 		{Options{Decimal: "comma"}, "a;b;c;d;e\n-1,50;1.234;1,5E+3;007,1;1,", `{"a":-1.50,"b":"1.234","c":1.5E+3,"d":"007,1","e":"1,"}`},
@@ -112,7 +141,7 @@ func TestSettingsAndRejects(t *testing.T) {
 		{Options{Encoding: "latin1"}, "\ufeffa\né", `{"a":"é"}`},
 		{Options{Encoding: "utf-16le"}, "a\x00\n\x001\x00", `{"a":1}`},
 		{Options{Encoding: "UTF-8"}, "a\n\xe9", "line 2: this is not UTF-8 text: save the file as UTF-8 (in a spreadsheet, as \"CSV UTF-8\"), or name its encoding, as in `encoding: windows-1252`"},
-		{Options{Flags: true}, "a|b\n1|2", "line 1: the header may be one name or several: say which with --delimiter ',' or --delimiter '|'"},
+		{Options{Flags: true}, "a|b\n1|2", "line 1: the header is unclear: a | may part its cells, or be text; say which with --delimiter '|' or --delimiter ','"},
 		{Options{Delimiter: "|"}, "a,x|b\n1|2", `{"a,x":1,"b":2}`},
 		{Options{Delimiter: "tab"}, "a\n1,5 x", `{"a":"1,5 x"}`},
 		{Options{HeaderLine: 3}, "x,\"y\nz,w\na,b\n1,2", `{"a":1,"b":2}`},
@@ -146,6 +175,7 @@ func FuzzPlaces(f *testing.F) {
 		}
 		whole := NewReader(strings.NewReader(text), o)
 		for more := true; more; {
+			o.Types = whole.Types()
 			resumed := NewReader(strings.NewReader(text), o)
 			if err := resumed.SkipTo(whole.Place()); err != nil {
 				t.Fatal(err)

@@ -2,49 +2,47 @@ package input
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
-	"github.com/reel/reel/internal/format/jsonrow"
 	"github.com/reel/reel/internal/limit"
 )
 
-// A table turns the rows of a CSV input into JSON objects.
+// A table finds the rows of data in a CSV input.
 type table struct {
-	lines      *lines
-	options    Options
-	titles     []title
-	columns    []column // nil until the header is read
-	headerLine int64
+	lines   *lines
+	options Options
+	columns []column // nil until the header is read
+	// named counts the columns up to the last that has a name.
+	named int
 	// padded is set if the header has spaces around its names. Only then are those
 	// around a cell's text taken for layout.
-	padded  bool
-	cells   cells
-	warned  [doubts]bool
-	marks   marks
-	numbers []byte // the row's numbers, where they had to be spelled anew
-	written []byte // a row of several lines
+	padded   bool
+	types    Types
+	notation notation
+	cells    cells
+	warned   [doubts]int
+	numbers  []byte // the row's numbers, where they had to be spelled anew
+	written  []byte // a row of several lines
 }
 
 type doubt int
 
 const (
-	doubtTitle doubt = iota
-	doubtShortRow
+	doubtShortRow doubt = iota
 	doubtRepeat
-	doubtNumber
+	doubtText
 	doubtMixed
 	doubts
 )
 
+// warn tells of each kind of doubt once, or for a few columns.
 func (t *table) warn(kind doubt, line int64, format string, args ...any) {
-	if !t.warned[kind] && t.options.Warn != nil {
+	const mostColumns = 10
+	if t.warned[kind]++; t.options.Warn != nil && (t.warned[kind] == 1 || kind == doubtText && t.warned[kind] <= mostColumns) {
 		t.options.Warn(line, fmt.Sprintf(format, args...))
 	}
-	t.warned[kind] = true
 }
 
 // read fills row if a row of data starts with this line.
@@ -52,20 +50,11 @@ func (t *table) read(line []byte, row *Row) (found bool, err error) {
 	if t.columns == nil {
 		return false, t.readHeader(line)
 	}
-	t.cells.reset()
-	text := line
-	if err = t.cells.add(line); t.cells.open {
-		t.written = append(t.written[:0], line...)
-		for t.cells.open {
-			if line, err = t.continuation(&t.cells); err != nil {
-				return false, err
-			}
-			t.written = append(append(t.written, '\n'), line...)
-			err = t.cells.add(line)
-		}
-		text = t.written
+	text, err := t.split(line)
+	if err != nil {
+		return false, err
 	}
-	if err == nil {
+	if err = t.cells.fault; err == nil {
 		found, err = t.take(row)
 	}
 	if err != nil {
@@ -74,37 +63,23 @@ func (t *table) read(line []byte, row *Row) (found bool, err error) {
 	return found, nil
 }
 
-// take fills row from the cells, if they are data.
-func (t *table) take(row *Row) (found bool, err error) {
-	switch filled, count := t.cells.filled(), t.cells.count(); {
-	case filled == 0:
-		return false, nil
-	case t.repeatsHeader():
-		if t.options.Column == "" {
-			t.warn(doubtRepeat, row.Line, "skipped a row that repeats the header")
+// split fills the cells with the row that starts with this line, and returns its text.
+func (t *table) split(line []byte) (text []byte, err error) {
+	t.cells.reset()
+	if t.cells.add(line); !t.cells.open {
+		return line, nil
+	}
+	for t.written = append(t.written[:0], line...); t.cells.open; t.cells.add(line) {
+		if line, err = t.continuation(); err != nil {
+			return nil, err
 		}
-		return false, nil
-	case filled > limit.Fields:
-		return false, errWideRow
-	case filled > len(t.columns):
-		return false, t.ragged(filled, row.Line, fmt.Sprintf("put quotes around a cell that holds %q", rune(t.cells.delimiter)))
-	case count < len(t.columns) && t.options.Strict:
-		return false, t.ragged(count, row.Line, "add the missing cells, which may be empty")
-	case count < len(t.columns) && !t.warned[doubtShortRow]:
-		t.warn(doubtShortRow, row.Line, "the row has %d of %d cells; here and below, missing cells are null", count, len(t.columns))
+		t.written = append(append(t.written, '\n'), line...)
 	}
-	return true, t.encode(row)
-}
-
-func (t *table) ragged(cells int, line int64, advice string) error {
-	if t.options.Column == "" && line <= t.headerLine+mostTitleRows {
-		advice += fmt.Sprintf(", or, if line %d is not the header, use %s", t.headerLine, t.options.setting("header_line", "N"))
-	}
-	return fmt.Errorf("the row has %d cells and the header %d: %s", cells, len(t.columns), advice)
+	return t.written, nil
 }
 
 // continuation returns the next line of a row whose quote is open.
-func (t *table) continuation(c *cells) ([]byte, error) {
+func (t *table) continuation() ([]byte, error) {
 	const advice = "a quote opens in this row and is not closed: close it, or remove it"
 	number := t.lines.at.Line + 1
 	line, err := t.lines.next()
@@ -113,102 +88,82 @@ func (t *table) continuation(c *cells) ([]byte, error) {
 		return nil, errors.New(advice)
 	case err != nil:
 		return nil, &LineError{Line: number, Err: err}
-	case c.read+len(line) > limit.Record:
+	case t.cells.read+len(line) > limit.Record:
 		return nil, fmt.Errorf("%w; perhaps %s", errLongRow, advice)
 	}
 	return line, nil
 }
 
+// take fills row from the cells, if they are data.
+func (t *table) take(row *Row) (found bool, err error) {
+	if t.isEmpty() {
+		return false, nil
+	} else if t.repeatsHeader() {
+		if t.options.Column == "" {
+			t.warn(doubtRepeat, row.Line, "skipped a row that repeats the header")
+		}
+		return false, nil
+	} else if err := t.checkWidth(row.Line); err != nil {
+		return false, err
+	}
+	if count := t.cells.count(); count < t.named && t.warned[doubtShortRow] == 0 {
+		t.warn(doubtShortRow, row.Line, "the row has %d of %d cells; here and below, missing cells are null", count, t.named)
+	}
+	if label, full := t.cells.totalsLabel(t.named); label >= 0 && t.options.Strict {
+		if c := &t.columns[label]; c.holds != wordColumn && (!full || !holdsText(c.declared)) {
+			return false, t.totals(c, t.cells.cell(label), full)
+		}
+	}
+	return true, t.encode(row)
+}
+
+func (t *table) totals(c *column, label []byte, full bool) error {
+	advice := "remove it"
+	if full {
+		advice += fmt.Sprintf(" or, if it is data, set `columns: {%.60q: text}`", c.name)
+	}
+	return fmt.Errorf("with %.40q and then only numbers, this is a row of totals: %s", label, advice)
+}
+
+// isEmpty is false for the "" by which a table of one column holds an empty string.
+func (t *table) isEmpty() bool {
+	return t.cells.filled() == 0 && (len(t.columns) > 1 || t.cells.count() > 1 || !t.cells.bounds[0].quoted)
+}
+
 // repeatsHeader is true where files were joined.
 func (t *table) repeatsHeader() bool {
-	for i, c := range t.columns {
-		if !c.unnamed && (i >= t.cells.count() || !bytes.Equal(bytes.TrimSpace(t.cells.cell(i)), c.name)) {
+	for i := range t.columns[:t.named] {
+		if i >= t.cells.count() || !bytes.Equal(trim(t.cells.cell(i)), t.columns[i].heading) {
 			return false
 		}
 	}
 	// One cell that holds its column's name may well be data.
-	return t.options.Column != "" || len(t.columns) > 1
+	return t.options.Column != "" || t.named > 1
 }
 
-// encode fills the fields in place: copying them costs more than all the rest.
-func (t *table) encode(row *Row) error {
-	out, fields, n := append(row.JSON[:0], '{'), slices.Grow(row.Fields[:0], len(t.columns))[:len(t.columns)], 0
-	t.numbers = t.numbers[:0]
-	for i := range t.columns {
-		c := &t.columns[i]
-		kind, text := t.value(i)
-		if kind == jsonrow.Null {
-			if c.unnamed {
-				continue
-			}
-		} else if kind != c.kind || kind == jsonrow.String && hasNumberComma(text) {
-			if err := t.review(c, kind, text, row.Line); err != nil {
-				return err
-			}
-		}
-		out = append(out, c.label...)
-		start := len(out)
-		if kind == jsonrow.String {
-			out = appendString(out, text)
-		} else {
-			out = append(out, text...)
-		}
-		f := &fields[n]
-		f.Name, f.Kind, f.Raw, f.Text = c.name, kind, out[start:], text
-		out, n = append(out, ','), n+1
+// checkWidth lets a row fill the header's unnamed end only if it has no cell to spare,
+// since a stray delimiter would fill it too.
+func (t *table) checkWidth(line int64) error {
+	count := t.cells.count()
+	if count == len(t.columns) {
+		return nil
 	}
-	out[len(out)-1] = '}' // the last column has a name, so this is a comma
-	row.JSON, row.Fields = out, fields[:n]
-	return nil
-}
-
-var null = []byte("null")
-
-// value types a cell. Quotes do not make it text, since some programs quote all cells.
-func (t *table) value(i int) (jsonrow.Kind, []byte) {
-	if i >= t.cells.count() {
-		return jsonrow.Null, null
+	var advice string
+	switch filled := t.cells.filled(); {
+	case filled > limit.Fields:
+		return errWideRow
+	case count > len(t.columns) && filled > t.named:
+		advice = fmt.Sprintf("put quotes around a cell that holds %q", rune(t.cells.delimiter))
+	case count < t.named && t.options.Strict:
+		advice = "add the missing cells, which may be empty"
+	default:
+		return nil
 	}
-	text := t.cells.cell(i)
-	bare := text
-	if !t.cells.bounds[i].quoted {
-		if bare = bytes.TrimSpace(text); t.padded {
-			text = bare
-		}
+	header := t.options.HeaderLine
+	if header == NoHeader {
+		return fmt.Errorf("the row has %d cells and `columns` names %d: %s, or name each column", count, len(t.columns), advice)
+	} else if t.options.Column == "" && line <= header+mostTitleRows {
+		advice += fmt.Sprintf(", or, if line %d is not the header, use %s", header, t.options.setting("header_line", "N"))
 	}
-	switch {
-	case len(bare) == 0:
-		return jsonrow.Null, null
-	case t.marks.decimal != 0:
-		start := len(t.numbers)
-		if t.numbers = t.marks.respell(t.numbers, bare); isNumber(t.numbers[start:]) {
-			return jsonrow.Number, t.numbers[start:]
-		}
-	case isNumber(bare):
-		return jsonrow.Number, bare
-	}
-	return jsonrow.String, text
-}
-
-// review doubts numbers that were written for people, as 1,5 or (0.5) is.
-func (t *table) review(c *column, kind jsonrow.Kind, text []byte, line int64) error {
-	c.kind = cmp.Or(c.kind, kind)
-	switch o := &t.options; {
-	case kind == jsonrow.String && t.marks.decimal == 0 && hasNumberComma(text):
-		// Where commas are decimal, they rarely part cells as well.
-		if o.Strict && t.cells.delimiter != ',' {
-			return fmt.Errorf("%.40q in column %.60q may be a number with a decimal comma: %s", text, c.name, o.commaAdvice())
-		} else if !t.warned[doubtNumber] {
-			t.warn(doubtNumber, line, "%.40q in column %.60q stays text, and a point is a decimal point: %s", text, c.name, o.commaAdvice())
-		}
-	case kind != c.kind && !t.warned[doubtMixed]:
-		t.warn(doubtMixed, line, "with %.40q, column %.60q has both numbers and text: only a cell spelled like -1234%c5 is a number, unless %s or the like allows groups of digits",
-			text, c.name, cmp.Or(t.marks.decimal, '.'), o.setting("thousands", "space"))
-	}
-	return nil
-}
-
-func (o *Options) commaAdvice() string {
-	return fmt.Sprintf("use %s if the comma is decimal, %s if it parts thousands, or %s if this is text",
-		o.setting("decimal", "comma"), o.setting("thousands", "comma"), o.setting("decimal", "point"))
+	return fmt.Errorf("the row has %d cells and the header %d: %s", count, len(t.columns), advice)
 }

@@ -107,7 +107,10 @@ func BenchmarkRowAndTime(b *testing.B) {
 		{"jsonl", "", `{"t":"2014-07-01T00:30:00Z","sensor":"boiler","value":73.96732207}` + "\n"},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			r := NewReader(io.MultiReader(strings.NewReader(c.header), &endless{text: strings.Repeat(c.row, 1000)}), Options{Column: "t"})
+			r, err := open(io.MultiReader(strings.NewReader(c.header), &endless{text: strings.Repeat(c.row, 1000)}), Options{Column: "t"})
+			if err != nil {
+				b.Fatal(err)
+			}
 			times, _ := NewTimes("", time.UTC, now)
 			b.SetBytes(int64(len(c.row)))
 			b.ReportAllocs()

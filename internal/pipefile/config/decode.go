@@ -46,7 +46,7 @@ func settingsOf(v any) []reflect.StructField {
 //	revision:"-"      it does not shape the output, so [Section.Digest] leaves it out
 //
 // A field is a string, a bool, a positive int, float64 or [time.Duration], a
-// *time.Duration (which may be zero), a *time.Location, a []string (for which one
+// *int or *time.Duration (which may be zero), a *time.Location, a []string (for which one
 // string will do), a [Section], a [Mapping], [Data], an [encoding.TextUnmarshaler], or a struct of
 // such fields. A struct that also takes text is a switch: true, false, or its
 // fields, which imply true. A setting with no value counts as left out.
@@ -155,6 +155,7 @@ func notAmong(enum string) error {
 
 var (
 	errNotWhole  = errors.New("must be a whole number from 1 to 2147483647, in digits alone")
+	errNotCount  = errors.New("must be a whole number from 0 to 2147483647, in digits alone")
 	errNotNumber = errors.New("must be a number above 0, such as 1000 or 0.5")
 	errNotBool   = errors.New("must be true or false")
 	errNotZone   = errors.New("must name a zone, such as Europe/Berlin or UTC")
@@ -168,6 +169,11 @@ func setScalar(target any, text string) (err error) {
 	case *int:
 		if *target, err = strconv.Atoi(digits); err != nil || *target <= 0 || *target > math.MaxInt32 {
 			return errNotWhole
+		}
+	case **int: // 0 is a choice, and differs from none
+		*target = new(int)
+		if **target, err = strconv.Atoi(digits); err != nil || **target < 0 || **target > math.MaxInt32 {
+			return errNotCount
 		}
 	case *float64:
 		if *target, err = strconv.ParseFloat(digits, 64); err != nil || !(*target > 0) || math.IsInf(*target, 0) {

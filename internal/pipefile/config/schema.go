@@ -52,6 +52,8 @@ func valueSchema(target any, tag reflect.StructTag) Schema {
 		return Schema{"type": []string{"string", "number", "array"}, "items": text}
 	case *int:
 		return Text(`^[0-9_]+$`, errNotWhole.Error()).With(Schema{"type": []string{"integer", "string"}, "minimum": 1, "maximum": math.MaxInt32})
+	case **int:
+		return valueSchema(new(int), "").With(Schema{"minimum": 0, "patternErrorMessage": errNotCount.Error()})
 	case *float64:
 		return Text(`^[0-9_.]+$`, errNotNumber.Error()).With(Schema{"type": []string{"number", "string"}, "exclusiveMinimum": 0})
 	case *bool:
