@@ -20,6 +20,9 @@ type Schema struct {
 	// Distinct is true if the source expects to give each key once. Then the key can
 	// be the primary key of a table that only takes inserts.
 	Distinct bool `json:"distinct,omitempty"`
+	// Zone is that of the times that have no offset, as in "Europe/Berlin" or "+01:00". It is
+	// empty for UTC. A sink needs it to store them as instants; the values stay as they are.
+	Zone string `json:"zone,omitempty"`
 	// Lost, if set, says why Columns is empty though the record's writer knew them, and
 	// what would mend that. A sink stops with it rather than guess a new column's type.
 	Lost string `json:"lost,omitempty"`
@@ -60,7 +63,7 @@ func (s *Schema) Derive(table string, fields []Field) *Schema {
 	if s == nil {
 		s = &Schema{}
 	}
-	derived := Schema{Namespace: s.Namespace, Table: table, Lost: s.Lost}
+	derived := Schema{Namespace: s.Namespace, Table: table, Zone: s.Zone, Lost: s.Lost}
 	passed := map[int]bool{} // the places in the key
 	for _, f := range fields {
 		var c Column

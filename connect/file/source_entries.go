@@ -50,7 +50,7 @@ type entries struct {
 func (r recipe) newEntries(source io.Reader, o input.Options) *entries {
 	times, _ := r.newTimes() // newRecipe has tried it
 	s := &entries{
-		rows: input.NewReader(source, o), options: o, base: reel.Schema{Table: r.table},
+		rows: input.NewReader(source, o), options: o, base: reel.Schema{Table: r.table, Zone: schema.ZoneName(r.Timezone)},
 		keys: &input.Labels{Key: r.Key}, times: &input.Labels{Time: r.Time, Times: times},
 	}
 	if len(o.Columns) > 0 {

@@ -57,7 +57,7 @@ func ParseTime(text string, now time.Time, zone *time.Location) (time.Time, erro
 		return now.Add(d), nil
 	}
 	t, err := (&Dates{Zone: zone}).Parse(text)
-	if err != nil && !errors.Is(err, errWallTime) {
+	if err != nil && !errors.Is(err, ErrWallTime) {
 		err = errTime
 	}
 	return t, err

@@ -107,7 +107,7 @@ func FuzzDates(f *testing.F) {
 			t.Fatalf("%q in %v was read as %v", text, d.Zone, got)
 		case err == nil && strings.Contains(s.layout, "05") && !s.shortYear && !got.Equal(at):
 			t.Fatalf("%q in %v was read as %v, want %v", text, d.Zone, got, at)
-		case errors.Is(err, errWallTime) && !s.zoned:
+		case errors.Is(err, ErrWallTime) && !s.zoned:
 			_, before := at.AddDate(0, 0, -2).Zone()
 			if _, after := at.AddDate(0, 0, 2).Zone(); before == after && !s.shortYear {
 				t.Fatalf("the clocks of %v did not change around %q", d.Zone, text)

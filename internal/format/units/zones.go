@@ -5,7 +5,8 @@ import (
 	"time"
 )
 
-var errWallTime = errors.New("the clocks changed then, so that time came twice or not at all: add its offset, as in 2026-10-25T02:30:00+02:00")
+// ErrWallTime is why a time without an offset may have no single instant.
+var ErrWallTime = errors.New("the clocks changed then, so that time came twice or not at all: add its offset, as in 2026-10-25T02:30:00+02:00")
 
 // A wall time is what a zone's clocks show, held in a time.Time as if it were UTC.
 func wall(t time.Time) time.Time { return t.UTC().Add(offsetOf(t)) }
@@ -47,7 +48,7 @@ func InZone(wall time.Time, zone *time.Location) (time.Time, error) {
 	if t, once := resolve(wall, zone); once {
 		return t.In(zone), nil
 	}
-	return time.Time{}, errWallTime
+	return time.Time{}, ErrWallTime
 }
 
 // LowestWallFrom returns the lowest time that the clocks of t's zone show from t

@@ -60,6 +60,7 @@ type Rows struct {
 	present  []byte // 1 for each column that the record fills
 	shapes   map[string]*Shape
 	keys     keyReader
+	local    schema.LocalTimes
 	watcher
 
 	deletion, truncation *Shape
@@ -191,6 +192,10 @@ func (r *Rows) decode(record *reel.Record) (field string, err error) {
 		}
 		if f.Kind == jsonrow.String && c.Type == reel.TypeArray {
 			r.splitMembers(record.Schema, f)
+		} else if f.Kind == jsonrow.String && c.Type == reel.TypeTimestampTZ {
+			if err := r.local.Resolve(record.Schema, &f.Value); err != nil {
+				return string(f.Name), schema.Misfit(&f.Value, c.Declared, err)
+			}
 		}
 		if err := r.convert(c, &f.Value, &r.byColumn[c.place]); err != nil {
 			return string(f.Name), err

@@ -41,7 +41,6 @@ func (p *pipeline) prints(want ...string) {
 func TestFileSourceStreamsTracks(t *testing.T) {
 	t.Parallel()
 	streamTracks(t, func(t *testing.T) trackStore {
-		// In CSV a name such as 1979 is a number, which only a table makes text again.
 		head, write := "", func(out io.Writer, k track) error { return json.NewEncoder(out).Encode(k) }
 		if strings.HasSuffix(t.Name(), "postgres") {
 			head, write = "id,genre,name,composer,price\n", func(out io.Writer, k track) error {
@@ -141,7 +140,7 @@ func TestFileSourceNamesTheSettingThatSettlesIt(t *testing.T) {
 		value               any
 		want                string
 	}{
-		{"t;v\n2020-01-01;1,5\n", "line 2", "decimal", "comma", `"v":1.5}`},
+		{"t;v\n2020-01-01;1,500\n", "line 2", "decimal", "comma", `"v":1.500}`},
 		{"t;v\n2020-01-01;1,500\n", "line 2", "thousands", "comma", `"v":1500}`},
 		{"t\n13/04/2020\n03/04/2020\n", "line 3", "time_format", "dmy", `"time":"2020-04-03T00:00:00Z"`},
 		{"t,v\n2020-01-01,caf\xe9\n", "line 2", "encoding", "windows-1252", `"v":"café"}`},
