@@ -62,6 +62,8 @@ type survey struct {
 const (
 	mostSurveyed = 128 << 20
 	perLine      = 32 // so that empty lines count too
+	// mostSampled is how far a quote is followed. The Reader follows it further.
+	mostSampled = 1 << 20
 )
 
 // line returns nil past the end.
@@ -71,7 +73,7 @@ func (s *survey) line(i int) []byte {
 		if line, s.err = s.lines.next(); s.err != nil {
 			s.notText = line
 		} else if s.seen, s.size = append(s.seen, append([]byte{}, line...)), s.size+len(line)+perLine; s.size > mostSurveyed {
-			s.err = errors.New("no row has begun and ended so far: check for a quote that is not closed")
+			s.err = errors.New("no header has come so far: remove what stands above it")
 		}
 	}
 	if i >= len(s.seen) {
@@ -111,7 +113,7 @@ type sample struct {
 
 func (s *survey) split(start int, delimiter byte) *sample {
 	r := &sample{cells: cells{delimiter: delimiter}, start: start, next: start + 1}
-	for r.add(s.line(start)); r.open && s.line(r.next) != nil; r.next++ {
+	for r.add(s.line(start)); r.open && r.read <= mostSampled && s.line(r.next) != nil; r.next++ {
 		r.add(s.line(r.next))
 	}
 	if r.fault != nil { // more likely of the delimiter than of the row, so the rest means nothing
@@ -123,6 +125,9 @@ func (s *survey) split(start int, delimiter byte) *sample {
 	}
 	return r
 }
+
+// awaited reports whether the rest of a row may be yet to come.
+func (s *survey) awaited(r *sample) bool { return r.open && r.read <= mostSampled && s.growing() }
 
 func (r *sample) has(name string) bool {
 	return name != "" && slices.ContainsFunc(r.names, func(f jsonrow.Field) bool { return resembles(f.Name, name) })
@@ -152,7 +157,7 @@ func (s *survey) delimiterOf(header int) (byte, error) {
 		}
 	}
 	switch {
-	case open != nil && s.growing() && (best == nil || open.count() >= best.count()):
+	case open != nil && s.awaited(open) && (best == nil || open.count() >= best.count()):
 		return 0, ErrNotYet
 	case o.Delimiter == "" && (best == nil || best.count() == 1) && s.split(header, '|').count() > 1:
 		return 0, s.unclearBars(header)

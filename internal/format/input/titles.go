@@ -49,11 +49,14 @@ func (s *survey) firstRows() (best []*sample) {
 		score := 0
 		for start := s.skipBlank(0); len(rows) <= mostTitleRows+1 && s.line(start) != nil; {
 			r := s.split(start, delimiter)
-			if r.open && s.growing() {
+			if s.awaited(r) {
 				break
 			}
 			if rows, start = append(rows, r), s.skipBlank(r.next); r.count() > 1 {
 				score += 2
+			}
+			if r.read > mostSampled && r.next > r.start+1 {
+				break
 			}
 		}
 		if slices.ContainsFunc(rows, func(r *sample) bool { return r.has(s.options.Column) }) {

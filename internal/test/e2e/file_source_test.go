@@ -188,3 +188,38 @@ func TestFileSourceReadsEachStandardInputFromItsStart(t *testing.T) {
 	pipe("{}\n"+strings.Repeat("x", 4<<20), "{}\n", "cannot give it again")
 	newPipeline(t, file).start("rewind", "--to-step", "0", "--yes").exits(1).says("cannot give its records again")
 }
+
+func TestFileSourceIntoTypedColumns(t *testing.T) {
+	t.Parallel()
+	db := open(t, testenv.Postgres(t))
+	db.exec("CREATE TABLE t (instant timestamptz, wall timestamp, amount numeric)")
+	for name, text := range map[string]string{
+		"a.csv":   "instant;wall;amount\n2024-07-01 12:00:00;2024-07-01 12:00:00;+50,00\n",
+		"a.jsonl": `{"instant":"2024-07-01 12:00:00","wall":"2024-07-01 12:00:00","amount":50.00}` + "\n",
+	} {
+		for _, more := range []settings{{}, {"transform": "{instant, wall, amount}"}} {
+			file := printing(t, writeFile(t, name, text), settings{"timezone": "Europe/Berlin"}).with(more)
+			newPipeline(t, file.with(settings{"name": fmt.Sprint(name[2:], len(more)), "sink": db.table("t")})).drain()
+		}
+	}
+	got := db.column("SELECT concat_ws(' ', (instant AT TIME ZONE 'UTC')::time, wall::time, amount::int) FROM t")
+	expectText(t, strings.Join(got, ",")+",", `^(10:00:00 12:00:00 50,){4}$`)
+}
+
+// The first step has only what looks like numbers.
+func TestFileSourceKeepsTextInACreatedTable(t *testing.T) {
+	t.Parallel()
+	db := open(t, testenv.Postgres(t))
+	path := writeFile(t, "a.csv", "id,zip,sku,s\n1,\"10115\",12E3,\"\"\n2,\"01067\",AB12,\n")
+	newPipeline(t, printing(t, path, nil).with(settings{"sink": db.table("t"), "step": settings{"records": 1}})).drain()
+	got := db.column("SELECT concat_ws(' ', pg_typeof(zip), zip, sku, quote_nullable(s), pg_typeof(id) <> 'text'::regtype) FROM t ORDER BY id")
+	expectText(t, strings.Join(got, ","), `^text 10115 12E3 '' t,text 01067 AB12 NULL t$`)
+}
+
+func TestFileSourceWithoutHeader(t *testing.T) {
+	t.Parallel()
+	path := writeFile(t, "a.csv", "2024-01-05,-3.20\n2024-01-06,900\n")
+	newPipeline(t, printing(t, path, nil)).start("run", "--until-empty").exits(1).says("line 1", "`header_line: 0`")
+	newPipeline(t, printing(t, path, settings{"header_line": 0, "columns": settings{"day": "date", "sum": "decimal"}})).
+		prints(`{"day":"2024-01-05","sum":-3.20}`, `{"day":"2024-01-06","sum":900}`)
+}
