@@ -75,6 +75,6 @@ func (r *router) define(s *reel.Schema) []byte {
 		r.definitions++
 		return definition
 	}
-	return kafkaheader.Define(&reel.Schema{Namespace: s.Namespace, Table: s.Table,
+	return kafkaheader.Define(&reel.Schema{Namespace: s.Namespace, Table: s.Table, Zone: s.Zone,
 		Lost: "the topic's writer left the types out, as " + cause + ": " + declareColumns})
 }

@@ -57,7 +57,7 @@ func Hash(definition []byte) string {
 
 // Define returns a schema's definition, or nil if the header [Table] says all that matters of it.
 func Define(s *reel.Schema) []byte {
-	if s == nil || s.Lost == "" && !slices.ContainsFunc(s.Columns, func(c reel.Column) bool { return c.Type != "" || c.Key > 0 }) {
+	if s == nil || s.Lost == "" && s.Zone == "" && !slices.ContainsFunc(s.Columns, func(c reel.Column) bool { return c.Type != "" || c.Key > 0 }) {
 		return nil
 	}
 	definition, _ := json.Marshal(s) // it has only strings, numbers and booleans

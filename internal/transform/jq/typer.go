@@ -260,10 +260,10 @@ func (t *typer) vary(v variant) *reel.Schema {
 }
 
 func (v variant) schema() *reel.Schema {
-	s := reel.Schema{Namespace: v.of.Namespace, Table: v.table}
+	s := reel.Schema{Namespace: v.of.Namespace, Table: v.table, Zone: v.of.Zone}
 	if !v.untyped {
 		s.Columns, s.Lost = slices.Clone(v.of.Columns), v.of.Lost
-	} else if s.Namespace == "" && s.Table == "" {
+	} else if s.Namespace == "" && s.Table == "" && s.Zone == "" {
 		return nil
 	}
 	for i := 0; i < len(s.Columns) && v.keyless; i++ {
