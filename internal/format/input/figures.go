@@ -25,6 +25,8 @@ var (
 	yearLike   = regexp.MustCompile(`^(19|20)\d\d$`)
 	dateLike   = regexp.MustCompile(`^(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[- ]\pL{3,9}[- ]\d{2,4}|\pL{3,9} \d\d?,? \d{4}|\d\d?:\d\d)\b|^\d{4}-\d\d-\d\dT`)
 	numberLike = regexp.MustCompile(`^[-−+(\p{Sc} ]*[.,]?\d[\d.,'’\pZ]*([eE][-+]?\d+)?[-)%\p{Sc}\pZ]*$`)
+	// amountLike is a number with its currency or unit.
+	amountLike = regexp.MustCompile(`^-?\p{Sc}\pZ?-?[\d.,]+$|^-?[\d.,]+(\pZ?[%\p{Sc}]|\pZ[°\pL]{1,3})$`)
 )
 
 func lookOf(cell []byte) look {

@@ -114,6 +114,8 @@ func TestOddInput(t *testing.T) {
 		{CSV, "t;v\n1;2,5", `2 {"t":1,"v":2.5}`},
 		{CSV, "t;v\n1;2,500", `warning 2: with "2,500", column "v" is text throughout: use `},
 		{CSV, "t\n1\n(2)", `warning 3: with "(2)", column "t" is text throughout`},
+		{CSV, "t,v\n1,$2.50", `warning 2: with "$2.50", column "v" is text throughout`},
+		{CSV, "t,v\n1,2 kg", `warning 2: with "2 kg", column "v" is text throughout`},
 		{CSV, "t,v\n1,2,3", `line 2: the row has 3 cells and the header 2`},
 		{CSV, "t,v,v,v_2,v,,column_6\n1,2,3,4,5,6,7", `2 {"t":1,"v":2,"v_3":3,"v_2":4,"v_4":5,"column_6_2":6,"column_6":7}`},
 		{CSV, "Title\nwhen,v\n1,2\n", `line 2: there is no field "t", only "when", "v"`},

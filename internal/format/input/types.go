@@ -180,7 +180,7 @@ func (s *settler) conclude() {
 		} else if e.hasTotal {
 			c.holds = wordColumn
 		}
-		if c.declared == nil && e.numbers >= e.others && e.doubt != nil {
+		if c.declared == nil && e.doubt != nil && (e.numbers >= e.others || amountLike.Match(e.doubt)) {
 			s.warn(doubtText, e.doubtLine, "with %.40q, column %.60q is text throughout: %s", e.doubt, c.name, s.numberAdvice(e.doubt, c))
 		}
 	}
