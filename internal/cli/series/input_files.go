@@ -1,6 +1,7 @@
 package seriescmd
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -181,6 +182,9 @@ func (f *fileRows) parse(ctx context.Context, path string, from io.Reader, log *
 		at := place{prefix, row.Line}
 		record, err := stamper.record(row.JSON, row.Fields)
 		if err != nil {
+			if field, _ := input.Field(row.Fields, f.time); o.Format == input.CSV && field != nil && !bytes.ContainsAny(field.Text, "0123456789") {
+				err = fmt.Errorf("%w; if this is a row of units, totals or notes, remove it", err)
+			}
 			return fmt.Errorf("%s: %w", at, err)
 		}
 		if err := visit(record, at); err != nil {
