@@ -152,7 +152,7 @@ func (l *lineage) schema() *Schema {
 	}
 	source := Schema{Namespace: l.namespace, Columns: l.columns}
 	if l.source != nil {
-		source.Lost = l.source.Lost
+		source.Zone, source.Lost = l.source.Zone, l.source.Lost
 	}
 	l.derived = source.Derive(l.table, fields)
 	return l.derived

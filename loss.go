@@ -77,10 +77,10 @@ func (r rereading) loss(rejects []KeptReject) loss {
 	l := loss{gone: r.gone, step: r.data.Number, cause: r.cause}
 	before := maps.Clone(r.rejected)
 	for _, reject := range rejects {
-		origin := reject.Record.origin()
-		if before[origin]--; before[origin] < 0 {
+		place := reject.Record.place()
+		if before[place]--; before[place] < 0 {
 			l.rejected++
-			l.cause = cmp.Or(l.cause, "the record at "+origin+": "+reject.Reason)
+			l.cause = cmp.Or(l.cause, "the record at "+reject.Record.origin()+": "+reject.Reason)
 		}
 	}
 	// A record that the transform had dropped left nothing to lose.

@@ -104,9 +104,12 @@ func (r *Record) size() int {
 	return size
 }
 
-// origin names the record in a message, so that its owner can look it up.
-func (r *Record) origin() string {
-	const longestKey = 80
+// longestKey bounds a key or a table's name in a message.
+const longestKey = 80
+
+// place tells a record from the others of its step. It leaves out the table and the
+// operation, which a reject that an earlier release kept does not have.
+func (r *Record) place() string {
 	name := "partition " + r.Partition
 	if r.Offset != NoOffset {
 		name += ", offset " + strconv.FormatInt(r.Offset, 10)
@@ -114,6 +117,12 @@ func (r *Record) origin() string {
 	if len(r.Key) > 0 {
 		name += ", key " + strconv.Quote(string(r.Key[:min(len(r.Key), longestKey)]))
 	}
+	return name
+}
+
+// origin names the record in a message, so that its owner can look it up.
+func (r *Record) origin() string {
+	name := r.place()
 	if table := r.Table(); table != "" && table != r.Partition {
 		name += fmt.Sprintf(", table %.*q", longestKey, table)
 	}

@@ -141,7 +141,7 @@ func (s *session) readAgain(ctx context.Context, data ledger.Step, b *Batch) (re
 		if err != nil {
 			return r, err
 		}
-		r.rejected[reject.Record.origin()]++
+		r.rejected[reject.Record.place()]++
 	}
 	return r, nil
 }

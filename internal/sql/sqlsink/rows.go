@@ -192,7 +192,7 @@ func (r *Rows) decode(record *reel.Record) (field string, err error) {
 		}
 		if f.Kind == jsonrow.String && c.Type == reel.TypeArray {
 			r.splitMembers(record.Schema, f)
-		} else if f.Kind == jsonrow.String && c.Type == reel.TypeTimestampTZ {
+		} else if f.Kind == jsonrow.String && c.holdsInstants() {
 			if err := r.local.Resolve(record.Schema, &f.Value); err != nil {
 				return string(f.Name), schema.Misfit(&f.Value, c.Declared, err)
 			}
@@ -278,4 +278,9 @@ func (r *Rows) convert(c *Column, v *jsonrow.Value, cell *Cell) error {
 	}
 	r.text, cell.Text = text, text[len(r.text):]
 	return nil
+}
+
+// holdsInstants is also true of a MySQL DATETIME that stands for a timestamptz, in UTC.
+func (c *Column) holdsInstants() bool {
+	return c.Type == reel.TypeTimestampTZ || c.watched && (c.note.Column.Type == reel.TypeTimestampTZ || c.declaration != nil && c.declaration.Type == reel.TypeTimestampTZ)
 }

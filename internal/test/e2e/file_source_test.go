@@ -68,7 +68,7 @@ func TestFileSourceFromInitToRedo(t *testing.T) {
 	expectText(t, p.run("check"), `(?s)header, which is in line 3.*Ready to run`)
 	p.start("run", "--until-empty").exits(0).says("read 3", "held back 0")
 	expectIDs(t, "after the run", db.ids("orders"), span(1, 3))
-	expectText(t, p.run("replay", "--step", "2"), `^\{"partition":"file","offset":5,"time":"2020-01-02T00:00:00Z","key":null,"value":\{"id":2,`)
+	expectText(t, p.run("replay", "--step", "2"), `^\{"partition":"file","offset":5,"time":"2020-01-02T00:00:00Z","table":"orders","key":null,"value":\{"id":2,`)
 	db.exec("UPDATE orders SET id = 0")
 	p.run("redo", "--step", "1..3", "--yes")
 	expectIDs(t, "after the redo", db.ids("orders"), span(1, 3))
