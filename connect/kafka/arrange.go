@@ -17,22 +17,25 @@ import (
 // So each partition gets a lane: a stretch of the memory to itself. The records
 // keep their order. A key's partition is the one that Java's producer would choose.
 type arranger struct {
-	lanes   []lane
-	laneOf  []int32 // by record
-	several bool    // whether the step has more topics than one
-	records []kgo.Record
-	headers []kgo.RecordHeader
-	data    []byte
+	lanes     []lane
+	laneOf    []int32 // by record
+	several   bool    // whether the step has more topics than one
+	truncates bool    // whether it has a truncate, which is in every lane of its topic
+	records   []kgo.Record
+	headers   []kgo.RecordHeader
+	data      []byte
 }
 
 // A lane holds the places of its next record in records and in data.
 type lane struct{ record, data int }
 
-// each calls produce with the records in order. They last until the next call.
+// each calls produce with the records, in order within a lane. They last until the next call.
 // shapeOf has each record's shape, and topics are those of the shapes.
 func (a *arranger) each(records []reel.Record, shapeOf []*shape, topics []*topic, produce func(*kgo.Record)) {
 	a.plan(records, shapeOf, topics)
 	a.headers = a.headers[:0]
+	// Among many topics, the step's order would cut each partition's records into many small batches.
+	byLane := a.several && !a.truncates
 	for i := range records {
 		from, shape, l := &records[i], shapeOf[i], &a.lanes[a.laneOf[i]]
 		to := &a.records[l.record]
@@ -52,7 +55,30 @@ func (a *arranger) each(records []reel.Record, shapeOf []*shape, topics []*topic
 		case from.Key == nil && from.Op == 0: // changes stay in partition 0, as they need an order
 			to.Partition = anyPartition
 		}
-		produce(to)
+		if !byLane {
+			produce(to)
+		}
+	}
+	if byLane {
+		a.eachByLane(produce)
+	}
+}
+
+// eachByLane begins with one record of each lane: a request that names a new partition
+// waits for the transaction's coordinator, and so only the first does.
+func (a *arranger) eachByLane(produce func(*kgo.Record)) {
+	for _, firsts := range []bool{true, false} {
+		start := 0
+		for _, l := range a.lanes {
+			from, until := start+1, l.record
+			if firsts {
+				from, until = start, min(start+1, until)
+			}
+			for i := from; i < until; i++ {
+				produce(&a.records[i])
+			}
+			start = l.record
+		}
 	}
 }
 
@@ -88,6 +114,7 @@ func (a *arranger) plan(records []reel.Record, shapeOf []*shape, topics []*topic
 	}
 	a.lanes, a.laneOf, a.several = resized(a.lanes, lanes), resized(a.laneOf, len(records)), len(topics) > 1
 	clear(a.lanes)
+	a.truncates = false
 	byKey, probe := kgo.StickyKeyPartitioner(nil).ForTopic(""), new(kgo.Record)
 	for i := range records {
 		r, t := &records[i], shapeOf[i].topic
@@ -96,7 +123,7 @@ func (a *arranger) plan(records []reel.Record, shapeOf []*shape, topics []*topic
 			probe.Key = r.Key
 			number += byKey.Partition(probe, t.Size())
 		}
-		a.laneOf[i] = int32(number)
+		a.laneOf[i], a.truncates = int32(number), a.truncates || r.Op == reel.OpTruncate
 		a.lanes[number].record++
 		if a.moves(r) {
 			a.lanes[number].data += len(r.Key) + len(r.Value)
