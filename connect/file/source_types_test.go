@@ -137,7 +137,7 @@ func TestRecordsNameTheirTableAndColumns(t *testing.T) {
 	}
 }
 
-func TestDeclaredColumns(t *testing.T) {
+func TestFieldsAreReadAsTheirDeclaredTypes(t *testing.T) {
 	berlin, err := time.LoadLocation("Europe/Berlin")
 	must(t, err)
 	// A want that is no JSON is a part of the reject's cause.
