@@ -36,12 +36,12 @@ func (d *sinkDialect) Load(ctx context.Context, conn *sql.Conn, runs sqlsink.Run
 				if err := flush(); err != nil {
 					return err
 				}
-				shape := rows.Shape
+				statement := copyStatement(t, rows.Shape)
 				return d.sender.SendRun(ctx, rows, t.Upsert, func(stream *sqlsink.Stream) error {
-					if t.Upsert {
-						return upsertStaged(ctx, conn, t, shape, stream)
-					}
-					return copyRun(ctx, conn, t.Quoted+" ("+sqlsink.Names(shape.Columns)+")", stream)
+					return withPgConn(conn, func(pg *pgconn.PgConn) error {
+						_, err := pg.CopyFrom(ctx, stream, statement)
+						return err
+					})
 				})
 			}
 		}
@@ -62,27 +62,17 @@ func (d *sinkDialect) Load(ctx context.Context, conn *sql.Conn, runs sqlsink.Run
 	return cmp.Or(d.sender.Wait(), err)
 }
 
-func copyRun(ctx context.Context, conn *sql.Conn, into string, stream *sqlsink.Stream) error {
-	return withPgConn(conn, func(pg *pgconn.PgConn) error {
-		_, err := pg.CopyFrom(ctx, stream, "COPY "+into+" FROM STDIN")
-		return err
-	})
-}
-
-// upsertStaged leaves it to the server to say which keys are equal.
-func upsertStaged(ctx context.Context, conn *sql.Conn, t *sqlsink.Target, shape *sqlsink.Shape, stream *sqlsink.Stream) error {
-	const stage = "pg_temp.reel_stage"
-	columns, key := sqlsink.Names(shape.Columns), sqlsink.Names(t.Key)
-	err := sqldb.Exec(ctx, conn, fmt.Sprintf("CREATE TEMP TABLE %s ON COMMIT DROP AS SELECT %s, 0 AS _reel_place FROM %s WITH NO DATA", stage, columns, t.Quoted))
-	if err != nil {
-		return err
+// copyStatement returns the one query that takes a run's stream, so that a table costs
+// one round trip. An upsert goes through a stage, and leaves it to the server to say which keys are equal.
+func copyStatement(t *sqlsink.Target, shape *sqlsink.Shape) string {
+	columns := sqlsink.Names(shape.Columns)
+	if !t.Upsert {
+		return "COPY " + t.Quoted + " (" + columns + ") FROM STDIN"
 	}
-	if err := copyRun(ctx, conn, stage, stream); err != nil {
-		return err
-	}
-	return sqldb.Exec(ctx, conn, fmt.Sprintf(`SET LOCAL work_mem = '64MB';
+	return fmt.Sprintf(`CREATE TEMP TABLE %[4]s ON COMMIT DROP AS SELECT %[2]s, 0 AS _reel_place FROM %[1]s WITH NO DATA;
+		COPY %[4]s FROM STDIN; SET LOCAL work_mem = '64MB';
 		INSERT INTO %[1]s (%[2]s) OVERRIDING SYSTEM VALUE SELECT DISTINCT ON (%[3]s) %[2]s FROM %[4]s ORDER BY %[3]s, _reel_place DESC%[5]s; DROP TABLE %[4]s`,
-		t.Quoted, columns, key, stage, sqlsink.OnConflict(t, shape)))
+		t.Quoted, columns, sqlsink.Names(t.Key), "pg_temp.reel_stage", sqlsink.OnConflict(t, shape))
 }
 
 func insertStatement(t *sqlsink.Target, s *sqlsink.Shape) (head, tail string) {
