@@ -68,6 +68,9 @@ func (d *sinkDialect) Locate(ctx context.Context, conn *sql.Conn) (database, sch
 }
 
 func (*sinkDialect) Inspect(ctx context.Context, conn *sql.Conn, t *sqldb.Table) error {
+	if t.Engine == "InnoDB" {
+		return nil
+	}
 	var transactional bool
 	err := conn.QueryRowContext(ctx, "SELECT COUNT(*) > 0 FROM information_schema.engines WHERE engine = ? AND transactions = 'YES'", t.Engine).Scan(&transactional)
 	if err == nil && !transactional {

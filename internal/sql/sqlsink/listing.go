@@ -128,13 +128,14 @@ func (p *part) filledListing() listing {
 // each table is for other pipelines, to which this one's markers do not name it.
 func (s *sink) listFilled(ctx context.Context, conn *sql.Conn, st *step) error {
 	var listings []listing
+	var news []*tableWriter
 	for _, p := range st.parts {
 		if l := p.filledListing(); l != p.listing {
-			listings = append(listings, l)
-			if err := p.storeNote(ctx, conn, withDetail(st.Mark, ""), stateWrites); err != nil {
-				return err
-			}
+			listings, news = append(listings, l), append(news, p.tableWriter)
 		}
+	}
+	if err := noteEach(ctx, conn, news, withDetail(st.Mark, ""), stateWrites); err != nil {
+		return err
 	}
 	return s.storeListings(ctx, conn, st.Mark, listings)
 }

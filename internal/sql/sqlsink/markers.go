@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -83,15 +84,27 @@ func (w *tableWriter) insertRow(ctx context.Context, conn *sql.Conn, m reel.Mark
 	if utf8.RuneCountInString(m.Pipeline) > longestName {
 		return false, reel.Permanentf("the pipeline's name is longer than %d characters: shorten it", longestName)
 	}
+	n, err := w.insertRows(ctx, conn, w.markerRow(m, state, stepColumn))
+	return n == 1, err
+}
+
+// A markerRow has the values that are inserted into reel_commits.
+type markerRow []any
+
+func (w *tableWriter) markerRow(m reel.Mark, state, stepColumn string) markerRow {
+	return markerRow{m.ID, m.Step, state, m.Pipeline, w.destination(), stepColumn, m.Epoch, m.Replaces, m.Detail}
+}
+
+// insertRows passes over those whose keys are taken.
+func (w *tableWriter) insertRows(ctx context.Context, conn *sql.Conn, rows ...markerRow) (inserted int64, _ error) {
+	values := strings.Repeat(", (?, ?, ?, ?, ?, ?, ?, ?, ?)", len(rows))[len(", "):]
 	result, err := conn.ExecContext(ctx, w.dialect.InsertIfAbsent(w.markerSQL(
-		"INSERT INTO reel_commits (pipeline_id, step, state, pipeline, destination, step_column, epoch, replaces, detail) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")),
-		m.ID, m.Step, state, m.Pipeline, w.destination(), stepColumn, m.Epoch, m.Replaces, m.Detail)
+		"INSERT INTO reel_commits (pipeline_id, step, state, pipeline, destination, step_column, epoch, replaces, detail) VALUES "+values)), slices.Concat(rows...)...)
 	if err != nil {
-		return false, err
+		return 0, err
 	}
 	watchdog.Heard(ctx)
-	n, err := result.RowsAffected()
-	return n == 1, err
+	return result.RowsAffected()
 }
 
 // readMarker returns the marker that a clause selects, or the zero Mark for a tombstone.

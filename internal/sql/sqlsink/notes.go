@@ -36,6 +36,25 @@ func (w *tableWriter) storeNoteAbout(ctx context.Context, conn *sql.Conn, m reel
 	return err
 }
 
+// noteEach is [tableWriter.storeNote] for many tables, in one statement for neighbours in a schema.
+func noteEach(ctx context.Context, conn *sql.Conn, writers []*tableWriter, m reel.Mark, state string) error {
+	const notesPerInsert = 100
+	var rows []markerRow
+	for i, w := range writers {
+		note := m
+		note.ID = w.noteKey(m.ID, state, "")
+		rows = append(rows, w.markerRow(note, state, w.target.numberedBy()))
+		if i+1 < len(writers) && writers[i+1].target.Schema == w.target.Schema && len(rows) < notesPerInsert {
+			continue
+		}
+		if _, err := w.insertRows(ctx, conn, rows...); err != nil {
+			return err
+		}
+		rows = rows[:0]
+	}
+	return nil
+}
+
 func (w *tableWriter) noteKey(id, state, subject string) string {
 	return fmt.Sprintf("%s %.12x", noteID(id, state), sha256.Sum256([]byte(w.destination()+"\x00"+subject)))
 }
