@@ -9,9 +9,9 @@ import (
 	"github.com/reel/reel"
 	"github.com/reel/reel/connect/exec"
 	command "github.com/reel/reel/connect/exec/settings"
+	"github.com/reel/reel/internal/format/quoting"
 	"github.com/reel/reel/internal/pipefile/config"
 	"github.com/reel/reel/internal/pipefile/connector"
-	"github.com/reel/reel/internal/pipefile/quoting"
 	"github.com/reel/reel/internal/transform/jq"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/reel/reel/connect/cassandra"
 	"github.com/reel/reel/internal/cursor/keyset"
 	"github.com/reel/reel/internal/format/address"
+	"github.com/reel/reel/internal/format/quoting"
 	"github.com/reel/reel/internal/pipefile/connector"
-	"github.com/reel/reel/internal/pipefile/quoting"
 	"github.com/reel/reel/internal/sql/sqlvars"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/reel/reel"
 	"github.com/reel/reel/connect/elastic"
 	"github.com/reel/reel/internal/cursor/keyset"
+	"github.com/reel/reel/internal/format/quoting"
 	"github.com/reel/reel/internal/pipefile/connector"
-	"github.com/reel/reel/internal/pipefile/quoting"
 )
 
 // Connector is this package's entry in the list of connectors.

@@ -13,8 +13,8 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/connect/exec"
+	"github.com/reel/reel/internal/format/quoting"
 	"github.com/reel/reel/internal/pipefile/connector"
-	"github.com/reel/reel/internal/pipefile/quoting"
 )
 
 // Connector is this package's entry in the list of connectors.

@@ -10,7 +10,7 @@ import (
 	"github.com/reel/reel"
 	"github.com/reel/reel/connect/mysql"
 	"github.com/reel/reel/internal/format/address"
-	"github.com/reel/reel/internal/pipefile/quoting"
+	"github.com/reel/reel/internal/format/quoting"
 	"github.com/reel/reel/internal/spark/handoff"
 	"github.com/reel/reel/internal/sql/mysqltls"
 	"github.com/reel/reel/internal/sql/sqlsettings"

@@ -8,7 +8,7 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/connect/sqlite"
-	"github.com/reel/reel/internal/pipefile/quoting"
+	"github.com/reel/reel/internal/format/quoting"
 	"github.com/reel/reel/internal/spark/handoff"
 	"github.com/reel/reel/internal/sql/sqlsettings"
 	"github.com/reel/reel/internal/sql/sqlsink"

@@ -13,9 +13,9 @@ import (
 
 	"github.com/goccy/go-yaml/ast"
 
+	"github.com/reel/reel/internal/format/quoting"
 	"github.com/reel/reel/internal/format/units"
 	"github.com/reel/reel/internal/limit"
-	"github.com/reel/reel/internal/pipefile/quoting"
 )
 
 // Names returns the settings of the struct that v points to.

@@ -7,8 +7,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/reel/reel/internal/format/quoting"
 	"github.com/reel/reel/internal/limit"
-	"github.com/reel/reel/internal/pipefile/quoting"
 )
 
 // reference matches an escaped "${", a variable, or a "${" that is neither.

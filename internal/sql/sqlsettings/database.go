@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/format/quoting"
 	"github.com/reel/reel/internal/pipefile/connector"
-	"github.com/reel/reel/internal/pipefile/quoting"
 	"github.com/reel/reel/internal/spark/handoff"
 	"github.com/reel/reel/internal/sql/sqlsink"
 	"github.com/reel/reel/internal/sql/sqlsource"

@@ -7,8 +7,8 @@ import (
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/blame"
 	"github.com/reel/reel/internal/cursor/keyset"
+	"github.com/reel/reel/internal/format/quoting"
 	"github.com/reel/reel/internal/pipefile/connector"
-	"github.com/reel/reel/internal/pipefile/quoting"
 	"github.com/reel/reel/internal/spark/handoff"
 	"github.com/reel/reel/internal/sql/sqlsource"
 )

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/reel/reel/internal/pipefile/quoting"
+	"github.com/reel/reel/internal/format/quoting"
 )
 
 // A Dialect is the language of one kind of server.

@@ -16,7 +16,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/reel/reel/internal/blame"
-	"github.com/reel/reel/internal/pipefile/quoting"
+	"github.com/reel/reel/internal/format/quoting"
 )
 
 // BindAll returns a query and a copy of its setup with their variables bound. An error
