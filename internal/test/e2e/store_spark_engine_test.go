@@ -113,6 +113,18 @@ func TestStoreSparkEngineCopiesValues(t *testing.T) {
 	})
 }
 
+func TestStoreSparkEngineCreatesTypedColumns(t *testing.T) {
+	t.Parallel()
+	const sql = `SELECT 1 AS n, 0.1F AS f, array('a,b', NULL) AS tags, array(1.50) AS fees, array(X'00FF') AS blobs,
+		array(TIMESTAMP'2021-01-01 09:30:00Z') AS times, array(array(1), array(2, 3)) AS ragged, named_struct('a', 1) AS nested FROM step`
+	engine, k, db := onSpark(t, sql), newTopic(t, 1), open(t, testenv.Postgres(t))
+	k.produce(0, "{}")
+	newPipeline(t, settings{"source": k.settings(), "engine": engine, "sink": db.table("t")}).drain()
+	db.expectShape("t", "integer real text[] numeric(3,2)[] bytea[] timestamp with time zone[] jsonb jsonb key()")
+	db.expectRows("SELECT n, f::text, tags[1], tags[2], fees[1], encode(blobs[1], 'hex'), extract(epoch FROM times[1])::int, ragged::text, nested::text FROM t",
+		`1,0.1,a,b,<null>,1.50,00ff,1609493400,[[1], [2, 3]],{"a": 1}`)
+}
+
 func TestStoreSparkEngineUpsertsInOrder(t *testing.T) {
 	t.Parallel()
 	engine := onSpark(t, "SELECT CAST(CAST(key AS STRING) AS INT) AS id, value AS note, value IS NULL AS _reel_delete FROM step")

@@ -66,3 +66,29 @@ func TestSQLitesSizesLimitNothing(t *testing.T) {
 	to.expectShape("t", "bigint! text numeric(10,2) bigint text key(id)")
 	testenv.ExpectColumn(t, to.url, "SELECT t::text FROM t", "(1,longer,19.90,5000000000,none)")
 }
+
+// TestRareTypesFitEachServer holds that no created column refuses its source's value, nor a table its defaults.
+func TestRareTypesFitEachServer(t *testing.T) {
+	definitions := map[string]string{
+		"postgres": `a real DEFAULT 'NaN', b numeric DEFAULT 'NaN', c text NOT NULL DEFAULT 'it''s \', d text[] DEFAULT '{a,"b c"}', e jsonb NOT NULL DEFAULT 'null',
+			f uuid DEFAULT 'e0b7c5d2-6c1f-4f0e-9a53-2f1d3c4b5a69', g time DEFAULT '9:30', h timestamptz DEFAULT '2050-01-01 00:00+00', i bytea DEFAULT '\x00ff',
+			j boolean NOT NULL DEFAULT true, k interval DEFAULT '1 day', l bit(3) DEFAULT '101', m char(3) DEFAULT 'a', n numeric(78,0) DEFAULT 0,
+			o bytea[] DEFAULT '{"\\x00"}', p real DEFAULT 0.1, q numeric DEFAULT 1e-40, r int[] NOT NULL DEFAULT '{}', s money DEFAULT '1.5'`,
+		"mysql": `a bit(3) DEFAULT b'101', b boolean NOT NULL DEFAULT true, c set('a','b') DEFAULT 'a,b', d enum('1','0') DEFAULT '0', e time DEFAULT '-838:59:59',
+			f year DEFAULT 0, g timestamp NULL DEFAULT '2021-01-31 09:30:00', h bigint unsigned DEFAULT 18446744073709551615, i float(7,2) DEFAULT 0.1,
+			j char(3) NOT NULL DEFAULT '', k varchar(9) DEFAULT 'a\0b', l int(5) zerofill DEFAULT 7, m bit(64) DEFAULT b'11'`,
+		"sqlite": `a DEFAULT 'x', b DEFAULT 7, c BOOLEAN NOT NULL DEFAULT 1, d DATETIME DEFAULT '2021-01-31 09:30', e NUMERIC(10,2) DEFAULT 0, f BLOB DEFAULT x'', g JSON DEFAULT '[]'`,
+	}
+	// The row itself leaves out what some server lacks.
+	rows := map[string]string{"postgres": "(id, a, b, q) VALUES (1, 0, 0, 0)", "mysql": "(id, k) VALUES (1, '')", "sqlite": "(id) VALUES (1)"}
+	onEachDatabase(t, func(t *testing.T, from *database) {
+		from.exec("CREATE TABLE t (id int PRIMARY KEY, " + definitions[from.dialect] + "); INSERT INTO t " + rows[from.dialect])
+		for _, kind := range testenv.Databases {
+			t.Run("into "+kind.Name, func(t *testing.T) {
+				to := open(t, kind.URL(t))
+				newPipeline(t, settings{"source": from.table("t"), "sink": to.table("t")}).drain()
+				expectIDs(t, "the created table", to.ids("t"), []int{1})
+			})
+		}
+	})
+}
