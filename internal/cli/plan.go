@@ -35,7 +35,7 @@ func printPlan(out io.Writer, plan reel.Plan, f *pipefile.File) error {
 	fmt.Fprintf(table, "Records to read again:\t%s\n", about(plan.Estimated || plan.Steps == 0, plan.Records))
 	switch {
 	case plan.Undo && f.WritesFiles:
-		fmt.Fprintf(table, "Files %s:\t%s at most, one for each step; records in them: %s\n", outputIs, steps, removed)
+		fmt.Fprintf(table, "Files %s:\t%s at most in each folder, one for each step; records in them: %s\n", outputIs, steps, removed)
 	case plan.Undo:
 		fmt.Fprintf(table, "Rows %s:\t%s\n", outputIs, removed)
 	case f.Job() != nil && plan.Steps > 0:
