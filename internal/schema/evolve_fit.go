@@ -24,6 +24,8 @@ const floatDigits = 15
 // fit is stricter than a [Converter]: without a schema's word, "007" is no number.
 func (r *Room) fit(c *Evolving, v *jsonrow.Value, given *reel.Column) fit {
 	switch {
+	case c.Type == reel.TypeInteger && v.Kind == jsonrow.Number && !c.Peculiar && isShortWhole(&c.Column, v.Text):
+		return fit{held: true} // the commonest case, at the least cost
 	case c.Type == reel.TypeText:
 		short := c.Width == 0 || len(v.Text) <= c.Width || utf8.RuneCount(v.Text) <= c.Width
 		return fit{held: short && (given != nil || !c.Peculiar)}
@@ -38,6 +40,12 @@ func (r *Room) fit(c *Evolving, v *jsonrow.Value, given *reel.Column) fit {
 	f := r.fitType(c, v, given)
 	f.respelled = f.respelled || c.Peculiar
 	return f
+}
+
+// isShortWhole reports whether a JSON number is only digits, and too few to overflow a column or a float.
+func isShortWhole(c *reel.Column, text []byte) bool {
+	_, rest := cutDigits(text)
+	return len(rest) == 0 && len(text) < min(integerDigits(c), floatDigits)
 }
 
 var clockText = regexp.MustCompile(`^(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?$`)
@@ -100,11 +108,6 @@ func numberIn(v *jsonrow.Value, given *reel.Column) (number, bool) {
 }
 
 func (r *Room) fitExact(c *Evolving, v *jsonrow.Value, given *reel.Column) fit {
-	if c.Type == reel.TypeInteger && v.Kind == jsonrow.Number && len(v.Text) < min(integerDigits(&c.Column), floatDigits) {
-		if _, rest := cutDigits(v.Text); len(rest) == 0 {
-			return fit{held: true} // the commonest case, at the least cost
-		}
-	}
 	n, ok := numberIn(v, given)
 	if !ok {
 		if given == nil {

@@ -12,6 +12,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -243,6 +244,9 @@ func isStored(declared, stored string, given json.RawMessage) bool {
 	case holdsNumbers(declared):
 		x, isNumber := new(big.Rat).SetString(stored)
 		y, wasNumber := new(big.Rat).SetString(text)
+		if f, err := strconv.ParseFloat(stored, 64); err == nil && wasNumber && has("double", "real") && x.Cmp(y) != 0 {
+			x.SetFloat64(f) // it may hold a number exactly and print a shorter one, as for 2^63
+		}
 		return isNumber && wasNumber && x.Cmp(y) == 0 && (given[0] != '"' || text == "3.10") // the one typed string
 	case has("date", "time"):
 		return !instant(text).IsZero() && instant(stored).Equal(instant(text))
