@@ -157,17 +157,13 @@ func (s *source) fill(ctx context.Context, kept **cursor, from position, until *
 	if until != nil {
 		c.until, c.mayGrow = until.Place, s.bound.Load() == until.Place
 	}
-	for !b.Full() {
-		e, err := c.next(ctx)
-		if err != nil {
-			drop(kept)
-			return c.at, err
-		} else if e == nil {
-			break
-		}
-		e.addTo(b, now)
+	if b.Full() {
+		return c.at, nil
 	}
-	return c.at, nil
+	if err = c.each(ctx, func(e *entry) bool { e.addTo(b, now); return !b.Full() }); err != nil {
+		drop(kept)
+	}
+	return c.at, err
 }
 
 func drop(kept **cursor) {

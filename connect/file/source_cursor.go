@@ -18,7 +18,8 @@ type cursor struct {
 	at      position
 	until   input.Place
 	mayGrow bool
-	found   *entry
+	// take gets each entry, and says whether to go on at once.
+	take func(*entry) bool
 }
 
 // A span is what a cursor is opened for. A closed range has until, and ends with the
@@ -76,8 +77,12 @@ func (s *source) openCursor(ctx context.Context, sp span, warn func(int64, strin
 		if !skipped {
 			err, skipped = c.rows.SkipTo(from.Place), true
 		}
-		if err == nil {
-			c.found, err = c.entries.next(c.until, c.mayGrow)
+		for more := true; more && err == nil; {
+			var e *entry
+			if e, err = c.entries.next(c.until, c.mayGrow); err == nil {
+				c.at.Place, c.at.types = c.rows.Place(), c.rows.Types()
+				more = c.take(e)
+			}
 		}
 		return err
 	})
@@ -92,19 +97,23 @@ func (c *cursor) serves(sp span) bool {
 }
 
 // next returns the next entry, or nil if there is none for now.
-func (c *cursor) next(ctx context.Context) (*entry, error) {
+func (c *cursor) next(ctx context.Context) (found *entry, err error) {
+	err = c.each(ctx, func(e *entry) bool { found = e; return false })
+	return found, err
+}
+
+// each gives take the entries until it returns false, or there are none for now.
+func (c *cursor) each(ctx context.Context, take func(*entry) bool) error {
+	c.take = take
 	switch err := c.run(ctx); {
-	case err == nil:
-		c.at.Place, c.at.types = c.rows.Place(), c.rows.Types()
-		return c.found, nil
 	case errors.Is(err, input.ErrNotYet) && !c.rows.Reaches(c.at.Place):
-		return nil, input.ErrOtherText
+		return input.ErrOtherText
 	case errors.Is(err, input.ErrNotYet):
-		return nil, nil
+		return nil
 	case errors.Is(err, io.EOF):
 		c.at.Place = c.rows.Place()
-		return nil, nil
+		return nil
 	default:
-		return nil, err
+		return err
 	}
 }

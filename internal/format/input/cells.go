@@ -2,8 +2,10 @@ package input
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math/bits"
 
 	"github.com/reel/reel/internal/limit"
 )
@@ -84,13 +86,22 @@ func (c *cells) add(line []byte) {
 // addPlain is the quick way for a whole row that has no quote and cannot be too wide.
 func (c *cells) addPlain(line []byte) {
 	c.text = append(c.text, line...)
-	for start := 0; start <= len(line); {
-		end := len(line)
-		if i := bytes.IndexByte(line[start:], c.delimiter); i >= 0 {
-			end = start + i
+	// Most cells are too short to be worth a call, so this looks at eight bytes at a time.
+	const lows = 0x7f7f7f7f7f7f7f7f
+	bounds, start, at, marks := c.bounds, 0, 0, uint64(c.delimiter)*0x0101010101010101
+	for ; at+8 <= len(line); at += 8 {
+		w := binary.LittleEndian.Uint64(line[at:]) ^ marks
+		for zeros := ^(w&lows + lows | w | lows); zeros != 0; zeros &= zeros - 1 {
+			end := at + bits.TrailingZeros64(zeros)/8
+			bounds, start = append(bounds, cellBound{start: start, end: end}), end+1
 		}
-		c.bounds, start = append(c.bounds, cellBound{start: start, end: end}), end+1
 	}
+	for ; at < len(line); at++ {
+		if line[at] == c.delimiter {
+			bounds, start = append(bounds, cellBound{start: start, end: at}), at+1
+		}
+	}
+	c.bounds = append(bounds, cellBound{start: start, end: len(line)})
 }
 
 // addQuoted returns what follows the closing quote, if the line has it.

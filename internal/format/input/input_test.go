@@ -199,7 +199,7 @@ func TestRowOfSlowPipeIsNotHeld(t *testing.T) {
 
 func TestReadsWhatEncodingCSVWrites(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		cell := rapid.StringMatching(`[,;\t"\n é\\]{0,4}x[,;\t"\n é\\]{0,4}`)
+		cell := rapid.OneOf(rapid.StringMatching(`[,;\t"\n é\\]{0,4}x[,;\t"\n é\\]{0,4}`), rapid.StringMatching(`x[-:é¬»x]{0,9}`))
 		rows := rapid.SliceOf(rapid.SliceOfN(cell, 3, 3)).Draw(t, "rows")
 		var text bytes.Buffer
 		w := csv.NewWriter(&text)

@@ -29,6 +29,7 @@ type lines struct {
 	source  io.Reader
 	options Options
 	text    *bufio.Reader
+	unread  []byte // the rest of what text last had buffered
 	// at is the end of the last line, and filled that of the last one that is not blank.
 	at, filled Place
 	// expected is a place that the input must have, at the end of a line unless that mayGrow.
@@ -157,16 +158,20 @@ func (l *lines) cut() ([]byte, error) {
 		}
 	}
 	for l.joined = l.joined[:0]; len(l.joined) <= limit.Record; {
-		if _, err := l.text.Peek(1); errors.Is(err, io.EOF) && len(l.joined) > 0 {
-			l.text.Reset(bytes.NewReader(nil)) // a terminal would wait for a second end
-			return l.joined, nil
-		} else if err != nil {
-			return nil, err
+		if len(l.unread) == 0 {
+			if _, err := l.text.Peek(1); errors.Is(err, io.EOF) && len(l.joined) > 0 {
+				l.text.Reset(bytes.NewReader(nil)) // a terminal would wait for a second end
+				return l.joined, nil
+			} else if err != nil {
+				return nil, err
+			}
+			// Neither Peek nor Discard can fail within what is buffered.
+			l.unread, _ = l.text.Peek(l.text.Buffered())
+			_, _ = l.text.Discard(len(l.unread))
 		}
-		// Neither Peek nor Discard can fail within what is buffered.
-		data, _ := l.text.Peek(l.text.Buffered())
+		data := l.unread
 		end := lineEnd(data)
-		_, _ = l.text.Discard(min(end+1, len(data)))
+		l.unread = data[min(end+1, len(data)):]
 		endsCRLF := l.afterCR && data[0] == '\n'
 		l.afterCR = end < len(data) && data[end] == '\r'
 		if endsCRLF {
