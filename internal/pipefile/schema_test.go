@@ -99,7 +99,7 @@ func TestSchemaAgreesWithLoading(t *testing.T) {
 		{sql + "transform: {id, total}", "additional properties"},
 		{sql + "engine: {tasks: 4}", "missing property 'url'"},
 		{sql + "sink:", "at '/sink': got null"},
-		{sql + "sink: {url: 'mysql://h/db'}", "missing property 'table'"},
+		{sql + "sink: {url: 'exec:'}", "missing property 'command'"},
 		{sql + "sink: {url: 'cassandra://h/k'}", "at '/sink/url'"},
 		{sql + "sink: {url: 'sqlite:b', table: t, mode: merge}", "at '/sink/mode'"},
 		{kafka + "  compression: zstd", "'compression' not allowed"},
