@@ -207,7 +207,11 @@ func TestReadsWhatEncodingCSVWrites(t *testing.T) {
 		if err := w.WriteAll(slices.Insert(slices.Clone(rows), 0, []string{"a", "b", "c"})); err != nil {
 			t.Fatal(err)
 		}
-		r, err := open(&text, Options{Column: "a"})
+		o := Options{Column: "a"}
+		if len(rows) > 0 && rapid.Bool().Draw(t, "without a key") {
+			o.Column = ""
+		}
+		r, err := open(&text, o)
 		if err != nil {
 			t.Fatal(err)
 		}

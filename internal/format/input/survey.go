@@ -95,7 +95,8 @@ func (s *survey) ending() error {
 // skipBlank also skips the line sep=; by which a file tells a spreadsheet its delimiter.
 func (s *survey) skipBlank(i int) int {
 	for ; s.line(i) != nil; i++ {
-		if text := bytes.Trim(s.line(i), " ,;\t\""); len(bytes.TrimSpace(text)) > 0 && string(text) != "sep=" {
+		text, opensQuote := bytes.Trim(s.line(i), " ,;\t\""), bytes.Count(s.line(i), []byte{'"'})%2 == 1
+		if opensQuote || len(bytes.TrimSpace(text)) > 0 && string(text) != "sep=" {
 			break
 		}
 	}

@@ -18,6 +18,8 @@ func TestSurveyFindsTheHeader(t *testing.T) {
 		"\n,\nid,v\n\nx,y":                   3,
 		"a,b\n1,\"x\"y,\"\np,q,r\n1,2,3\n\"": 1,
 
+		"a,b,c\n\"\n,x\",x,x": 1,
+
 		// Titles.
 		"Title\nid,v\n1,a":                                 2,
 		"Title\nid,v\nx,\ny,2":                             2,
@@ -77,19 +79,20 @@ func TestSurveyFindsTheHeader(t *testing.T) {
 
 func TestSearchForAColumnEndsInATable(t *testing.T) {
 	for text, want := range map[string]string{
-		"Title\n":                         ErrNotYet.Error(),
-		"id,400,410\n1,2,3":               "1 <nil>",
-		"Title\nMore\nid,v\nx,y":          "3 <nil>",
-		"Sales, March\nid;v\nx;y":         "2 <nil>",
-		"Date:,today\nBy:,me\nid,v,w\n":   "3 <nil>",
-		"Date:,today,\nBy:,me,\nid,v,w\n": "3 <nil>",
-		"Date:,today\nBy:,me\nid,v\n1,2":  "`header_line: 3` or `header_line: 1`",
-		"name,kind\nid,int\nage,int":      "`header_line: 2` or `header_line: 1`",
-		"a,b,\n1,x,\n2,id,\n3,y,":         "`header_line: 3` or `header_line: 1`",
-		"tags\nred\nid\nblue":             "`header_line: 3` or `header_line: 1`",
-		"Title\na,b\n1,x\n3,y":            `line 2: there is no field "ID"`,
-		"1,Ann\n2,Bob":                    "`header_line: 0`",
-		"id|v\n1|Doe, J":                  "`delimiter: '|'`",
+		"Title\n":                           ErrNotYet.Error(),
+		"id;b;c\nx\t;\"\nx\t\";\"\nx\t\t\"": "1 <nil>",
+		"id,400,410\n1,2,3":                 "1 <nil>",
+		"Title\nMore\nid,v\nx,y":            "3 <nil>",
+		"Sales, March\nid;v\nx;y":           "2 <nil>",
+		"Date:,today\nBy:,me\nid,v,w\n":     "3 <nil>",
+		"Date:,today,\nBy:,me,\nid,v,w\n":   "3 <nil>",
+		"Date:,today\nBy:,me\nid,v\n1,2":    "`header_line: 3` or `header_line: 1`",
+		"name,kind\nid,int\nage,int":        "`header_line: 2` or `header_line: 1`",
+		"a,b,\n1,x,\n2,id,\n3,y,":           "`header_line: 3` or `header_line: 1`",
+		"tags\nred\nid\nblue":               "`header_line: 3` or `header_line: 1`",
+		"Title\na,b\n1,x\n3,y":              `line 2: there is no field "ID"`,
+		"1,Ann\n2,Bob":                      "`header_line: 0`",
+		"id|v\n1|Doe, J":                    "`delimiter: '|'`",
 	} {
 		if o, err := Survey(strings.NewReader(text), Options{Column: "ID"}); !strings.Contains(fmt.Sprint(o.HeaderLine, err), want) {
 			t.Errorf("%q: line %d, %v; want %s", text, o.HeaderLine, err, want)

@@ -52,8 +52,10 @@ func (s *survey) firstRows() (best []*sample) {
 			if s.awaited(r) {
 				break
 			}
-			if rows, start = append(rows, r), s.skipBlank(r.next); r.count() > 1 {
+			if rows, start = append(rows, r), s.skipBlank(r.next); r.count() > 1 && (r.open || r.fault != nil) {
 				score += 2
+			} else if r.count() > 1 {
+				score += 2 * (r.next - r.start) // another delimiter would make several rows of these lines
 			}
 			if r.read > mostSampled && r.next > r.start+1 {
 				break
