@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/itchyny/gojq"
+
+	"github.com/reel/reel"
 )
 
 // A reading is what a program's text tells of all its outputs. It serves where one
@@ -111,6 +113,18 @@ func (p rowPaths) origin(name string) (string, originKind) {
 func (p rowPaths) unchanged() bool {
 	o := p.reading.trace(p.reading.query, rowPath(p.output))
 	return o.kind == passed && slices.Equal(o.path, rowPath(p.input))
+}
+
+// changesKey reports whether rows have all columns of a key, and one with another value.
+func (p rowPaths) changesKey(key reel.Columns) (changes bool) {
+	for _, c := range key {
+		from, kind := p.origin(p.newName(c.Name))
+		if kind == absent {
+			return false
+		}
+		changes = changes || kind == computed || from != c.Name
+	}
+	return changes
 }
 
 // newName returns the name under which an input's field is passed on, or else its own.

@@ -19,6 +19,8 @@ type typer struct {
 type derived struct {
 	recent  []*derivation // the last used comes first
 	keyOnly *reel.Schema
+	// changesKey is nil until it has been worked out.
+	changesKey *bool
 }
 
 const mostRecent = 16
@@ -30,7 +32,8 @@ type derivation struct {
 	links  []link
 	schema *reel.Schema
 	// newKey has the places of the output's fields that stand for the key's columns,
-	// if it has them all and has changed one.
+	// if it has them all and the program's text changes one. The text decides, since
+	// a delete without its old row must be judged alike, and has no row to show.
 	newKey []int
 }
 
@@ -57,7 +60,9 @@ func (t *typer) derive(of *reel.Schema, in *decoder, fields []field, paths rowPa
 	at := slices.IndexFunc(known.recent, func(d *derivation) bool { return d.fits(in, fields) })
 	if at < 0 {
 		d := &derivation{links: findLinks(in, fields, paths, known.recent)}
-		d.describe(of, fields)
+		if d.describe(of, fields); t.changesKey(of, paths) {
+			d.findNewKey(of)
+		}
 		known.recent = slices.DeleteFunc(known.recent, d.improvesOn)
 		at = min(len(known.recent), mostRecent-1)
 		known.recent = append(known.recent[:at], d)
@@ -194,6 +199,9 @@ func (d *derivation) describe(of *reel.Schema, fields []field) {
 		described = append(described, f)
 	}
 	d.schema = of.Derive(of.Table, described)
+}
+
+func (d *derivation) findNewKey(of *reel.Schema) {
 	if len(d.schema.Columns.Key()) > 0 {
 		return
 	}
@@ -207,6 +215,18 @@ func (d *derivation) describe(of *reel.Schema, fields []field) {
 			return
 		}
 	}
+}
+
+// changesKey reports whether the program's text gives rows of a schema another key.
+func (t *typer) changesKey(of *reel.Schema, paths rowPaths) bool {
+	if of == nil {
+		return false
+	}
+	known := t.inputs.Get(of, newDerived)
+	if known.changesKey == nil {
+		known.changesKey = new(paths.changesKey(of.Columns.Key()))
+	}
+	return *known.changesKey
 }
 
 // keyOnly returns the schema of a record that has no row. It must name no column that

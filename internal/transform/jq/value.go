@@ -62,6 +62,8 @@ func (w *worker) withoutRow(r reel.Record) reel.Record {
 var (
 	errUnknownRow = errors.New("the transform drops the new row of an update that has neither a key nor its old row, " +
 		"so nothing tells which row to delete: give it a key, or drop it with transform.record")
+	errUnknownKey = errors.New("the transform changes the value of a key column, and the source gave no old row to make the new key of, " +
+		"so nothing tells which row to delete: pass the key's columns on unchanged, or set each record's key with transform.record")
 	errOldRowLost = errors.New("the transform makes no object of the old row, and there is no key, " +
 		"so nothing tells which row to delete: give an object, or use transform.record")
 )
@@ -75,6 +77,8 @@ func (w *worker) settle() {
 		case len(w.outputs) > w.first:
 		case r.Op == reel.OpUpdate && r.Key == nil:
 			w.reject(errUnknownRow)
+		case w.typer.changesKey(r.Schema, rowPaths{reading: &w.program.reading}):
+			w.reject(errUnknownKey)
 		default: // nothing shows that the sink lacks the row
 			gone := w.withoutRow(*r)
 			gone.Op = reel.OpDelete

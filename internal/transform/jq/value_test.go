@@ -73,6 +73,11 @@ func TestChanges(t *testing.T) {
 		{`{id: (.id + 100)}`, update, `update 107 {"id":107}>{"id":107}`},
 		{`{id: .secret}`, update, `delete a {"id":"a"}>; insert b >{"id":"b"}`},
 		{`{id: .n, was: .id}`, update, `update 7 {"id":1,"was":7}>{"id":2,"was":7}`},
+		{`.id += 100`, change(reel.OpDelete, "7", "", ""), `reject: the transform changes the value of a key column…`},
+		{`{id: .n}`, change(reel.OpDelete, "7", "", ""), `reject: the transform changes the value of a key column…`},
+		{`select(.n == 1) | .id += 100`, change(reel.OpUpdate, "7", "", two), `reject: the transform changes the value of a key column…`},
+		{`{id: .n, was: .id}`, change(reel.OpDelete, "7", "", ""), `delete 7 >`},
+		{`{id} | map_values(. + 1)`, update, `update 7 {"id":8}>{"id":8}`},
 		{`{n}`, update, `update 7 {"n":1}>{"n":2}`},
 
 		{`{id, i: range(.n)}`, update, `delete 7 {"id":7,"i":0}>; insert 7 >{"id":7,"i":0}; insert 7 >{"id":7,"i":1}`},
@@ -92,6 +97,18 @@ func TestChanges(t *testing.T) {
 			want += "; " + want
 		}
 		checkChanges(t, c.program, changes(transform(t, c.program, Options{}, c.in, c.in)), want)
+	}
+}
+
+// Where the row has the delete's key, a sink that upserts by another can tell that it differs.
+func TestDeleteWithoutItsOldRowHasTheKeyOfItsRowOrIsRejected(t *testing.T) {
+	for _, program := range []string{`.id += 100`, `.id |= "k\(.)"`, `{id: .n}`, `{no: (.id + 1)}`, `{id: (.id + 1), was: .id}`, `{a: {id: .n}} | .a`,
+		`map_values(. + 1)`, `with_entries(.value += 1)`, `def f: .id += 1; f`, `.["i" + "d"] += 1`, `. as $r | {id: $r.n}`, `. * {id: 8}`} {
+		row, _ := transform(t, program, Options{}, change(reel.OpInsert, "7", "", `{"id":7,"n":1}`))
+		gone, err := transform(t, program, Options{}, change(reel.OpDelete, "7", "", ""))
+		if err == nil && string(gone[0].Key) != string(row[0].Key) {
+			t.Errorf("%s: %s is followed by %s", program, changes(row, nil), changes(gone, nil))
+		}
 	}
 }
 
