@@ -56,7 +56,7 @@ func describeQuery(ctx context.Context, conn *sql.Conn, relation string, t *sqld
 
 // isolate rolls the setup back. That undoes SET and CREATE alike, and a pooler
 // keeps a transaction on one server connection.
-var isolate = sqldb.Session{Enter: "BEGIN ISOLATION LEVEL READ COMMITTED", Leave: "ROLLBACK"}.Around
+var isolate = sqldb.Session{Enter: "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL client_encoding = UTF8", Leave: "ROLLBACK"}.Around
 
 var deniedObject = regexp.MustCompile(`^permission denied for (schema|table|view|materialized view|foreign table) (.+)$`)
 

@@ -25,9 +25,9 @@ var (
 		doubling(`'`), doubling(`"`), dollars(`\$(?:[\pL_][\pL\d_]*)?\$`), lineComment(`--`), nestingComment(),
 	}}
 	// MySQL runs what stands between /*! and */.
-	MySQL  = &Language{inner: append([]*span{{open: `/\*M?!`, close: `\*/`, inner: mysqlQuotes}, lineComment(`#|--[ \t]`), blockComment()}, mysqlQuotes...)}
+	MySQL  = &Language{inner: append([]*span{{open: `/\*M?!`, close: `\*/`, inner: mysqlQuotes}, untilLineFeed(`#|--[ \t]`), blockComment()}, mysqlQuotes...)}
 	SQLite = &Language{inner: []*span{
-		doubling(`'`), doubling(`"`), doubling("`"), {open: `\[`, close: `\]`, escape: without("]")}, lineComment(`--`), blockComment(),
+		doubling(`'`), doubling(`"`), doubling("`"), {open: `\[`, close: `\]`, escape: without("]")}, untilLineFeed(`--`), blockComment(),
 	}}
 	CQL = &Language{inner: []*span{doubling(`'`), doubling(`"`), dollars(`\$\$`), lineComment(`--|//`), blockComment()}}
 	// Spark has variables of its own, which it looks for even between quotes.
@@ -85,6 +85,13 @@ func commented(_, value string) (string, error) {
 }
 
 func lineComment(open string) *span { return &span{open: open, close: endOfLine, escape: commented} }
+
+// untilLineFeed is a line comment that a carriage return does not end.
+func untilLineFeed(open string) *span {
+	comment := lineComment(open)
+	comment.skip = `\r`
+	return comment
+}
 
 func blockComment() *span { return &span{open: `/\*`, close: `\*/`, escape: commented} }
 

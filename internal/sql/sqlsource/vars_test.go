@@ -41,3 +41,19 @@ func TestVarsStayData(t *testing.T) {
 		d.equal([]string{read("SELECT id FROM notes WHERE day = "+setup[1], vars, setup[0])}, "2")
 	})
 }
+
+// Where a backslash is read the other way, :text stands within a string.
+func TestVarsStayDataHoweverBackslashesAreRead(t *testing.T) {
+	on(t, "", func(d *database) {
+		setup, query := "SET LOCAL standard_conforming_strings = off", `SELECT id FROM t WHERE '\'' = 'a :text' AND '\'' <> ''`
+		if d.isMySQL() {
+			setup, query = "SET sql_mode = 'NO_BACKSLASH_ESCAPES'", `SELECT id FROM t WHERE '\' = 'a :text' /* ' */`
+		} else if d.kind != "postgres" {
+			return
+		}
+		d.exec("CREATE TABLE t (id int PRIMARY KEY)")
+		o := byID(query)
+		o.Vars, o.Setup = map[string]any{"text": "OR null LIKE"}, []string{setup}
+		d.refused(d.refusal(o), "syntax")
+	})
+}

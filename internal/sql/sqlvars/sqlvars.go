@@ -49,6 +49,10 @@ const (
 )
 
 func (d *Dialect) bind(text string, vars map[string]any) (string, error) {
+	if d.inert != nil && (strings.Contains(text, `\'`) || strings.Contains(text, `\"`)) {
+		d = new(*d)
+		d.text = d.inert
+	}
 	code := quoting.Code(d.language, text)
 	places := token.FindAllStringIndex(code, -1)
 	at := func(i int) string {
