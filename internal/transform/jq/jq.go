@@ -28,8 +28,11 @@ type Program struct {
 	// wholeRecords is true if the program works on record form, and namesRecord if it
 	// reads any of [recordVariables].
 	wholeRecords, namesRecord bool
-	reading                   reading
-	idle                      chan *worker
+	// dropsBefore is true if it may change values and never names the old rows, where
+	// what it removes would live on.
+	dropsBefore bool
+	reading     reading
+	idle        chan *worker
 }
 
 // Options say what a program works on.
@@ -65,6 +68,7 @@ func Compile(source string, o Options) (*Program, error) {
 	}
 	unguarded, _ := gojq.Parse(source) // the guards rewrite query in place
 	p.reading, p.namesRecord = read(unguarded), len(named) > 0
+	p.dropsBefore = o.Record && !rowPaths{&p.reading, "value", "value"}.unchanged() && !slices.Contains(p.reading.names, "before")
 	program := overBlock(withRecordVariables(withGuardedOperators(query), named))
 	program.FuncDefs = overriding(slices.Concat(guardedBuiltins, exactBuiltins))
 	p.code, err = gojq.Compile(program, slices.Concat(guards, exactFunctions, []gojq.CompilerOption{

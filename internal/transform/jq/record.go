@@ -111,21 +111,30 @@ func (f *form) parse(result map[string]any, in *reel.Record, keep func([]byte) [
 	return r, nil
 }
 
+var errOnlyOldRow = errors.New("the delete has only its old row to go by, and the transform changes values but not old rows: " +
+	"treat both alike, as in (.value, .before) |= del(.secret)")
+
 // setRecord makes a copy of the input record into the one that a result stands for.
 func (w *worker) setRecord(out *reel.Record, result any, room int) (err error) {
 	f, in := &w.form, &w.records[w.record]
 	object, isObject := result.(map[string]any)
+	keepsBefore := !w.program.dropsBefore
 	if !isObject {
 		return fmt.Errorf(`the transform's output is no record, but of type %s: give {"key":…,"value":…}, or empty to drop the record`, gojq.TypeOf(result))
-	} else if f.shown.isInput(result) && (in.Value != nil || in.Before != nil) {
+	} else if f.shown.isInput(result) && (in.Value != nil && in.Before == nil || in.Before != nil && keepsBefore) {
 		return nil
 	}
 	if *out, err = f.parse(object, in, w.encoder.keep, room); err != nil {
 		return err
 	}
+	if !keepsBefore && out.Before != nil {
+		if out.Before = nil; out.Validate() != nil {
+			return errOnlyOldRow
+		}
+	}
 	// The schema is that of the value, or of the old row if there is no value.
 	var typed *reel.Schema
-	if row, isRow := object["before"].(map[string]any); isRow {
+	if row, isRow := object["before"].(map[string]any); isRow && keepsBefore {
 		if out.Before, typed, err = w.typedRow(row, "before", out.Value == nil, room); err != nil {
 			return err
 		}
