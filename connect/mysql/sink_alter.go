@@ -24,6 +24,9 @@ func (*sinkDialect) KeepsCase() bool { return false }
 var outOfRow = regexp.MustCompile(`(?i)^(?:\w*text|\w*blob|json)\b`)
 
 func (*sinkDialect) Default(c *reel.Column, typeName string, text []byte) string {
+	if schema.IsNonFinite(text) { // without quotes it would name a column
+		c = &reel.Column{Type: reel.TypeText}
+	}
 	literal := string(appendSinkLiteral(nil, &sqlsink.Column{Column: &sqldb.Column{Column: *c}}, text))
 	if outOfRow.MatchString(typeName) {
 		return "(" + literal + ")"
@@ -73,7 +76,11 @@ var (
 // redefine returns a column's whole definition after a change, since MODIFY drops
 // whatever it is not told again.
 func redefine(created string, c sqlsink.Change) (string, error) {
-	_, line, _ := strings.Cut(created, "\n  "+c.Column.Quoted+" ")
+	start := "\n  " + c.Column.Quoted + " "
+	if strings.Index(created, start) != strings.LastIndex(created, start) { // what follows a false one is data
+		return "", reel.Permanentf("another column's name has a line break, and hides the definition of %q: rename that column, or change this one yourself", c.Column.Name)
+	}
+	_, line, _ := strings.Cut(created, start)
 	line, _, _ = strings.Cut(line, "\n")
 	parts := definitionParts.FindStringSubmatch(line)
 	if parts == nil {

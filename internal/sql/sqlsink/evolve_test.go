@@ -3,6 +3,7 @@ package sqlsink_test
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -220,6 +221,25 @@ func TestSchemaChangesApply(t *testing.T) {
 			s.expect("SELECT count(amount) FROM "+table, map[string]string{"own": "1", "made": "4"}[table])
 		}
 		s.expect("SELECT name FROM own WHERE id = 4 AND qty = 4", "x")
+	})
+}
+
+// A schema may come from a topic that others write to.
+func TestSchemasTextStaysData(t *testing.T) {
+	const name, constant = "a`\"', b int); -- %s ?$1", `'); \', (x) -- "%s ?$1`
+	everywhere(t, func(s *site) {
+		w := s.begin(sqlsink.Options{Table: "t", SchemaChanges: "apply"})
+		id := reel.Column{Name: "id", Type: reel.TypeInteger}
+		s.must(w.writeAs(&reel.Schema{Columns: reel.Columns{id}}, `{"id":1}`))
+		odd := reel.Column{Name: name, Type: reel.TypeText, Width: 30, NotNull: true, Default: strconv.Quote(constant),
+			System: s.pick("postgres", "mysql", "sqlite"), Native: "varchar(30), extra int"}
+		s.must(w.writeAs(&reel.Schema{Columns: reel.Columns{id, odd}}, `{"id":2,`+strconv.Quote(name)+`:"x"}`))
+		odd.Width, odd.NotNull = 1<<30, false // the column is defined anew
+		s.must(w.writeAs(&reel.Schema{Columns: reel.Columns{id, odd}}, `{"id":3,`+strconv.Quote(name)+`:null}`))
+		s.expect("SELECT * FROM t WHERE id = 1", "1,1,"+constant)
+		if columns := s.columnsOf("t"); len(columns) != 3 {
+			s.Errorf("the columns are %v", columns)
+		}
 	})
 }
 
