@@ -6,6 +6,7 @@ package schema
 
 import (
 	"encoding/base64"
+	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"math"
@@ -23,7 +24,29 @@ var ErrNotUTF8 = errors.New("the text is not valid UTF-8")
 var errNotUUID = errors.New("the UUID is not 16 bytes long")
 
 // AppendText writes a string. It fails rather than replace a byte.
-func AppendText(dst, text []byte) ([]byte, error) { return quoted(jsontext.AppendQuote(dst, text)) }
+func AppendText(dst, text []byte) ([]byte, error) {
+	if needsNoEscape(text) {
+		return append(append(append(dst, '"'), text...), '"'), nil
+	}
+	return quoted(jsontext.AppendQuote(dst, text))
+}
+
+// needsNoEscape reports whether text is ASCII without a control character, a quote or a
+// backslash. It looks at eight bytes at a time, and leaves a shorter text undecided.
+func needsNoEscape(text []byte) bool {
+	const ones, word = 0x0101010101010101, 8
+	if len(text) < word {
+		return false
+	}
+	for i := 0; i < len(text); i += word {
+		w := binary.LittleEndian.Uint64(text[min(i, len(text)-word):])
+		// A subtraction sets a high bit only if some byte is less than what is taken from it.
+		if (w|(w-' '*ones)|((w^'"'*ones)-ones)|((w^'\\'*ones)-ones))&(0x80*ones) != 0 {
+			return false
+		}
+	}
+	return true
+}
 
 // AppendString is [AppendText] for a string, whose conversion would allocate.
 func AppendString(dst []byte, text string) ([]byte, error) {

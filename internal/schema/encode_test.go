@@ -86,6 +86,21 @@ func TestTextAgreesWithEncodingJSON(t *testing.T) {
 	})
 }
 
+func TestEachByteIsEscapedAtEachPlace(t *testing.T) {
+	for size := 1; size <= 17; size++ {
+		for place := range size {
+			for b := range 256 {
+				text := []byte("abcdefghijklmnopq")[:size]
+				text[place] = byte(b)
+				got, err := AppendText(nil, text)
+				if want, wantErr := AppendString(nil, string(text)); string(got) != string(want) || (err == nil) != (wantErr == nil) {
+					t.Fatalf("%q is written as %s, %v; want %s, %v", text, got, err, want, wantErr)
+				}
+			}
+		}
+	}
+}
+
 func TestEmbeddedJSONAgreesWithEncodingJSON(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		cell := damaged(jsongen.Value(3)).Draw(t, "cell")
