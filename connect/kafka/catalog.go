@@ -3,7 +3,6 @@ package kafka
 import (
 	"bytes"
 	"context"
-	"fmt"
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/kafka/kafkaconn"
@@ -27,23 +26,30 @@ type catalog struct {
 	rounds   func() int64 // counts the source's fetches
 	declared *schema.Declared
 	declares bool
+	doubter  schema.Doubter
 
-	known   map[string]map[string]*reel.Schema // by the headers Schema and Table
+	known   map[string]map[string]claim // by the headers Schema and Table
 	count   int
 	shelves map[string]*shelf // by commits topic
 	// lost are the known references that had no definition after the fetch lostRound.
 	lost      []string
 	lostRound int64
 
-	// The last record's headers and schema, if hasLast.
+	// The last record's headers and claim, if hasLast.
 	hasLast          bool
 	reference, table []byte
-	last             *reel.Schema
+	last             claim
+}
+
+// A claim is the schema, which may be nil, that a record's headers name, and the topic for which it was given.
+type claim struct {
+	schema *reel.Schema
+	topic  string
 }
 
 func newCatalog(client *kafkaconn.Client, rounds func() int64, columns reel.Columns) *catalog {
 	return &catalog{client: client, rounds: rounds, declared: schema.Declare(columns), declares: len(columns) > 0,
-		known: map[string]map[string]*reel.Schema{}, shelves: map[string]*shelf{}}
+		known: map[string]map[string]claim{}, shelves: map[string]*shelf{}}
 }
 
 func (c *catalog) forget() {
@@ -60,8 +66,19 @@ func (c *catalog) forgetLost() {
 	c.hasLast, c.lost = false, nil
 }
 
-// schemaOf returns the schema, which may be nil, or else why the record is a reject, or a failure.
-func (c *catalog) schemaOf(ctx context.Context, v *kafkaheader.Values) (_ *reel.Schema, reject, err error) {
+// schemaOf returns the schema, which may be nil, of a record in a topic, or else why the record is a reject, or a failure.
+func (c *catalog) schemaOf(ctx context.Context, v *kafkaheader.Values, topic string, value []byte) (_ *reel.Schema, reject, err error) {
+	claimed, reject, err := c.claimOf(ctx, v)
+	if reject != nil || err != nil {
+		return nil, reject, err
+	}
+	if claimed.topic != topic { // stream processors pass headers on, whatever they do to the value
+		claimed.schema = c.doubter.Amend(claimed.schema, value)
+	}
+	return c.declared.Over(claimed.schema), nil, nil
+}
+
+func (c *catalog) claimOf(ctx context.Context, v *kafkaheader.Values) (_ claim, reject, err error) {
 	if c.lost != nil && c.lostRound != c.rounds() {
 		c.forgetLost()
 	}
@@ -74,12 +91,11 @@ func (c *catalog) schemaOf(ctx context.Context, v *kafkaheader.Values) (_ *reel.
 			c.forget()
 		}
 		if s, reject, err = c.lookUp(ctx, v); reject != nil || err != nil {
-			return nil, reject, err
+			return claim{}, reject, err
 		}
 		if c.known[string(v.Schema)] == nil {
-			c.known[string(v.Schema)] = map[string]*reel.Schema{}
+			c.known[string(v.Schema)] = map[string]claim{}
 		}
-		s = c.declared.Over(s)
 		c.known[string(v.Schema)][string(v.Table)] = s
 		c.count++
 	}
@@ -87,36 +103,36 @@ func (c *catalog) schemaOf(ctx context.Context, v *kafkaheader.Values) (_ *reel.
 	return s, nil, nil
 }
 
-func (c *catalog) lookUp(ctx context.Context, v *kafkaheader.Values) (_ *reel.Schema, reject, err error) {
+func (c *catalog) lookUp(ctx context.Context, v *kafkaheader.Values) (_ claim, reject, err error) {
 	if v.Schema == nil && v.Table == nil {
-		return nil, nil, nil
+		return claim{}, nil, nil
 	}
 	namespace, table, reject := kafkaheader.ParseTable(v.Table)
 	if reject != nil {
-		return nil, reject, nil
+		return claim{}, reject, nil
 	}
-	var s reel.Schema
+	var d kafkaheader.Definition
 	if v.Schema != nil {
 		reference, reject := kafkaheader.ParseReference(v.Schema)
 		if reject != nil {
-			return nil, reject, nil
+			return claim{}, reject, nil
 		}
-		if s, err = c.definition(ctx, reference); err != nil {
-			return nil, nil, err
+		if d, err = c.definition(ctx, reference); err != nil {
+			return claim{}, nil, err
 		}
 	}
-	if s.Namespace, s.Table = namespace, table; s.Lost != "" {
+	if d.Namespace, d.Table = namespace, table; d.Lost != "" {
 		c.lost, c.lostRound = append(c.lost, string(v.Schema)), c.rounds()
 	}
-	return s.Shared(), nil, nil
+	return claim{d.Shared(), d.Topic}, nil, nil
 }
 
-// definition returns the schema that a reference names, or one that says why it is lost.
-func (c *catalog) definition(ctx context.Context, reference kafkaheader.Reference) (reel.Schema, error) {
+// definition returns the one that a reference names, or one that says why it is lost.
+func (c *catalog) definition(ctx context.Context, reference kafkaheader.Reference) (kafkaheader.Definition, error) {
 	name := reference.CommitsTopic
 	if c.shelves[name] == nil {
 		if len(c.shelves) >= mostCommitsTopics && name != defaultCommitsTopic {
-			return reel.Schema{Lost: fmt.Sprintf("the records name their types in more than %d topics: %s", mostCommitsTopics, declareColumns)}, nil
+			return lostTypes("the records name their types in more than %d topics: %s", mostCommitsTopics, declareColumns), nil
 		}
 		c.shelves[name] = &shelf{partition: kafkaconn.Partition{Topic: name}}
 	}

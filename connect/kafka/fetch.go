@@ -69,7 +69,7 @@ func (f *filling) take(ctx context.Context, i int, r *kgo.Record) error {
 	var reject error
 	if len(r.Headers) > 0 || f.source.catalog.declares {
 		var err error
-		if reject, err = f.unwrap(ctx, r, &record); err != nil {
+		if reject, err = f.unwrap(ctx, f.spans[i].Topic, r, &record); err != nil {
 			return err
 		}
 	}
@@ -89,7 +89,7 @@ func (f *filling) take(ctx context.Context, i int, r *kgo.Record) error {
 }
 
 // unwrap gives record the stored one's own headers, and what its reserved ones say.
-func (f *filling) unwrap(ctx context.Context, r *kgo.Record, record *reel.Record) (reject, err error) {
+func (f *filling) unwrap(ctx context.Context, topic string, r *kgo.Record, record *reel.Record) (reject, err error) {
 	var reserved kafkaheader.Values
 	f.headers = f.headers[:0]
 	for i := range r.Headers {
@@ -102,15 +102,21 @@ func (f *filling) unwrap(ctx context.Context, r *kgo.Record, record *reel.Record
 		return reserved.Err, nil
 	}
 	catalog := f.source.catalog
-	if record.Schema, reject, err = catalog.schemaOf(ctx, &reserved); reject != nil || err != nil {
+	if record.Schema, reject, err = catalog.schemaOf(ctx, &reserved, topic, r.Value); reject != nil || err != nil {
 		return reject, err
 	}
-	if record.Before = reserved.Before; reserved.Op != nil {
-		if record.Op, reject = kafkaheader.ParseOp(reserved.Op, r.Value); reject != nil {
+	if reserved.Op != nil {
+		if record.Op, reject = kafkaheader.ParseOp(reserved.Op, r.Value); reject != nil || record.Op == reel.OpTruncate {
 			return reject, nil
 		}
 	}
-	if catalog.declares && record.Op != reel.OpTruncate {
+	if record.Before = reserved.Before; record.Op != 0 || record.Before != nil {
+		if err := record.Validate(); err != nil {
+			record.Op, record.Before = 0, nil
+			return fmt.Errorf("the headers %s and %s do not fit the record, so have its producer leave them out: %w", kafkaheader.Op, kafkaheader.Before, err), nil
+		}
+	}
+	if catalog.declares {
 		var field string
 		if field, reject = checkDeclared(catalog.declared, record); field != "" {
 			reject = fmt.Errorf("field %q: %w", field, reject)

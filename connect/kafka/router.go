@@ -40,7 +40,7 @@ type router struct {
 	usedShapes []*shape
 	used       []*topic
 	unknown    []*topic // those of them that are yet to be surveyed
-	largest    int      // of its records, on the wire
+	largest    int      // of its records on the wire, or a bound that any client takes
 	truncates  bool     // whether it has one
 }
 

@@ -106,7 +106,7 @@ func (r *router) check(record *reel.Record, sh *shape, now time.Time) error {
 	} else if sh.topic.refusal != nil {
 		return sh.topic.refusal
 	}
-	if record.Op != 0 || len(record.Headers) > 0 {
+	if record.Op != 0 || record.Before != nil || len(record.Headers) > 0 {
 		if err := checkForm(record); err != nil {
 			return err
 		}
@@ -116,7 +116,11 @@ func (r *router) check(record *reel.Record, sh *shape, now time.Time) error {
 		stored.Key = newTruncateKey(max(sh.topic.Size(), 1))
 		record, r.truncates = &stored, true
 	}
-	limits, size := &sh.topic.limits, wireSize(record, sh)
+	// Most records are so far below every limit that a bound of their size will do.
+	limits, size := &sh.topic.limits, mostFraming+len(record.Key)+len(record.Value)+len(record.Before)+sh.headerBytes[record.Op]
+	if len(record.Headers) > 0 || size > min(limits.MaxBytes, kafkaconn.DefaultMaxBytes) {
+		size = wireSize(record, sh)
+	}
 	switch r.largest = max(r.largest, size); {
 	case size > limits.MaxBytes:
 		return fmt.Errorf("the record takes %d bytes with its headers, before compression, and the limit of topic %s is %d: "+
@@ -136,18 +140,14 @@ func checkForm(record *reel.Record) error {
 			return fmt.Errorf("its header %s is reserved for reel: remove or rename it in a record transform", h.Key)
 		}
 	}
-	switch {
-	case record.Op > reel.OpTruncate:
-		return fmt.Errorf("it has the unknown %s", record.Op)
-	case record.Op == reel.OpDelete && record.Value != nil:
-		return errors.New("it is a delete, and has a value: move the row to before")
-	case record.Op == reel.OpTruncate && (record.Key != nil || record.Value != nil):
-		return errors.New("it is a truncate, and has a key or a value: remove them")
-	case len(record.Headers) > limit.Fields-len(kafkaheader.Names()):
+	if len(record.Headers) > limit.Fields-len(kafkaheader.Names()) {
 		return fmt.Errorf("it has %d headers, and a source reads at most %d, reel's own included", len(record.Headers), limit.Fields)
 	}
-	return nil
+	return record.Validate()
 }
+
+// mostFraming is more than [wireSize] adds to the bytes of a key, a value, an old row and the shared headers.
+const mostFraming = 128
 
 // wireSize is the size of a batch that holds only this record, as the client counts it.
 func wireSize(r *reel.Record, sh *shape) int {

@@ -41,7 +41,7 @@ func (r *router) newShape(s *reel.Schema) *shape {
 		return sh
 	}
 	var common []kgo.RecordHeader
-	if sh.definition = r.define(s); sh.definition != nil {
+	if sh.definition = r.define(name, s); sh.definition != nil {
 		reference := kafkaheader.Reference{Hash: kafkaheader.Hash(sh.definition), CommitsTopic: r.sink.commits}
 		sh.key = kafkaheader.DefinitionPrefix + reference.Hash
 		common = append(common, kgo.RecordHeader{Key: kafkaheader.Schema, Value: []byte(reference.String())})
@@ -61,8 +61,8 @@ func (r *router) newShape(s *reel.Schema) *shape {
 }
 
 // define returns the schema's definition, or one that says why the types are left out.
-func (r *router) define(s *reel.Schema) []byte {
-	definition := kafkaheader.Define(s)
+func (r *router) define(topic string, s *reel.Schema) []byte {
+	definition := kafkaheader.Define(topic, s)
 	var cause string
 	switch {
 	case definition == nil || r.defined[kafkaheader.DefinitionPrefix+kafkaheader.Hash(definition)]:
@@ -75,6 +75,6 @@ func (r *router) define(s *reel.Schema) []byte {
 		r.definitions++
 		return definition
 	}
-	return kafkaheader.Define(&reel.Schema{Namespace: s.Namespace, Table: s.Table, Zone: s.Zone,
+	return kafkaheader.Define(topic, &reel.Schema{Namespace: s.Namespace, Table: s.Table, Zone: s.Zone,
 		Lost: "the topic's writer left the types out, as " + cause + ": " + declareColumns})
 }

@@ -40,15 +40,15 @@ type shelf struct {
 	retry time.Time
 }
 
-// find returns the schema of a hash, or one that says why it is lost. A definition is
+// find returns the definition of a hash, or one that says why it is lost. A definition is
 // written before its records can be fetched, so the topic is read at most once for each round.
-func (s *shelf) find(ctx context.Context, client *kafkaconn.Client, hash string, round int64) (reel.Schema, error) {
+func (s *shelf) find(ctx context.Context, client *kafkaconn.Client, hash string, round int64) (kafkaheader.Definition, error) {
 	if !s.retry.IsZero() && time.Now().After(s.retry) {
 		s.lost, s.retry = "", time.Time{}
 	}
 	if s.definitions[hash] == nil && s.lost == "" && s.round != round {
 		if err := s.classify(s.catchUp(ctx, client)); err != nil {
-			return reel.Schema{}, err
+			return kafkaheader.Definition{}, err
 		}
 		s.round = round
 	}
@@ -64,7 +64,11 @@ func (s *shelf) find(ctx context.Context, client *kafkaconn.Client, hash string,
 	} else if cause == "" {
 		cause = "which lacks them, as it was made again or the records were copied from another cluster: copy that topic too, or"
 	}
-	return reel.Schema{Lost: fmt.Sprintf("the records' types belong in topic %s, %s %s", s.partition.Topic, cause, declareColumns)}, nil
+	return lostTypes("the records' types belong in topic %s, %s %s", s.partition.Topic, cause, declareColumns), nil
+}
+
+func lostTypes(format string, args ...any) kafkaheader.Definition {
+	return kafkaheader.Definition{Schema: reel.Schema{Lost: fmt.Sprintf(format, args...)}}
 }
 
 // classify notes what waiting cannot mend, and returns any other error.

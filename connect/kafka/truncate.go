@@ -32,7 +32,7 @@ func (f *filling) hold(span int, stored *kgo.Record, record *reel.Record) error 
 		return err
 	}
 	if h := (hold{span, truncate, *record}); !f.source.skipsTruncates {
-		h.record.Key, h.record.Value, h.record.Before, h.record.Headers = nil, nil, bytes.Clone(record.Before), nil
+		h.record.Key, h.record.Value, h.record.Headers = nil, nil, nil
 		for _, header := range record.Headers {
 			h.record.Headers = append(h.record.Headers, reel.Header{Key: header.Key, Value: bytes.Clone(header.Value)})
 		}

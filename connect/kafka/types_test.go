@@ -115,7 +115,7 @@ func TestRecordsKeepTheirSchemaAndOperation(t *testing.T) {
 		}
 		write(t, s, &m, records...)
 		const reserved = " reel-schema=HASH reel-table=shop.orders"
-		const definition = `{"namespace":"shop","table":"orders","columns":[{"name":"id","type":"integer","not_null":true,"key":1},` +
+		definition := `{"written_to":"` + topic + `","namespace":"shop","table":"orders","columns":[{"name":"id","type":"integer","not_null":true,"key":1},` +
 			`{"name":"fee","type":"decimal","precision":12,"scale":2,"system":"postgres","native":"numeric(12,2)"}],"distinct":true}`
 		stored := b.consume(topic, len(records))
 		for i, want := range []string{
@@ -137,6 +137,28 @@ func TestRecordsKeepTheirSchemaAndOperation(t *testing.T) {
 			t.Errorf("read %+v, want %+v", read, records)
 		}
 	})
+}
+
+func TestForwardedHeadersTypeNoChangedValue(t *testing.T) {
+	t.Parallel()
+	b := fakeBroker(t)
+	topic, forwarded, orders := b.topic(1), b.topic(1), typed("orders")
+	s, m := b.begun(topic, SinkOptions{})
+	write(t, s, &m, reel.Record{Key: []byte("7"), Value: []byte(`{"id":"007"}`), Op: reel.OpUpdate, Schema: orders})
+	headers := b.consume(topic, 1)[0].Headers
+	for _, value := range [][]byte{[]byte(`{"id":7,"fee":"1.50"}`), []byte(`{"id":"007","fee":"1.50"}`), nil} {
+		b.produce(&kgo.Record{Topic: forwarded, Key: []byte("7"), Value: value, Headers: headers})
+	}
+	read := b.all(forwarded)
+	if b.all(topic)[0].Schema != orders || read[0].Schema != orders {
+		t.Error("a value that its writer vouches for, or that has its type's form, has lost its type")
+	}
+	if got := read[1].Schema; got.Table != "orders" || !reflect.DeepEqual(got.Columns, reel.Columns{{Name: "id", Key: 1}, orders.Columns[1]}) {
+		t.Errorf("a changed value has the schema %+v", got)
+	}
+	if read[1].Op != reel.OpUpdate || read[2].Op != reel.OpDelete {
+		t.Errorf("a row is read as %q and a tombstone as %q", read[1].Op, read[2].Op)
+	}
 }
 
 func TestDefinitionOutlastsItsFirstRecordAndTheMarkers(t *testing.T) {
@@ -227,7 +249,7 @@ func TestMadeUpReferencesCostLittle(t *testing.T) {
 	url, cluster := testenv.FakeKafka(t)
 	b := broker{t, url, true}
 	topic, other := b.topic(1), b.topic(1)
-	definition := kafkaheader.Define(typed("orders"))
+	definition := kafkaheader.Define(topic, typed("orders"))
 	forged := kafkaheader.Hash([]byte("something else"))
 	b.produce(&kgo.Record{Topic: other, Key: []byte(kafkaheader.DefinitionPrefix + forged), Value: definition})
 	records := []*kgo.Record{headed(topic, kafkaheader.Schema, forged+"@"+other)}
@@ -254,7 +276,7 @@ func TestMalformedReservedHeaderIsAReject(t *testing.T) {
 	cases := [][]string{
 		{kafkaheader.Schema, "short"}, {kafkaheader.Schema, ""}, {kafkaheader.Schema, "123456789012@a/b"},
 		{kafkaheader.Table, "a.b.c"}, {kafkaheader.Table, "%zz"}, {kafkaheader.Table, "a", kafkaheader.Table, "b"},
-		{kafkaheader.Op, "upsert"}, {kafkaheader.Op, "delete"}, {kafkaheader.Op, "truncate"},
+		{kafkaheader.Op, "upsert"}, {kafkaheader.Op, "delete"}, {kafkaheader.Op, "truncate"}, {kafkaheader.Before, "{}"},
 	}
 	var records []*kgo.Record
 	for _, c := range cases {
@@ -283,7 +305,7 @@ func TestSinkRefusesWhatWouldBeReadOtherwise(t *testing.T) {
 		{Op: 9},
 		{Schema: &reel.Schema{Table: "\xff"}},
 		{Headers: []reel.Header{{Key: "reel-other"}}},
-	}, map[int]string{0: "reserved", 1: "has a value", 2: "has a key", 3: "op 9", 4: "UTF-8"})
+	}, map[int]string{0: "reserved", 1: "has no value", 2: "neither key", 3: "op 9", 4: "UTF-8"})
 }
 
 func TestSizeLimitCountsReservedHeaders(t *testing.T) {

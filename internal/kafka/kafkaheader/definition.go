@@ -20,8 +20,7 @@ import (
 // DefaultCommitsTopic holds markers and definitions, unless a sink names another.
 const DefaultCommitsTopic = "_reel_commits"
 
-// DefinitionPrefix and a hash are the key of a definition: a schema's JSON in
-// partition 0 of a commits topic.
+// DefinitionPrefix and a hash are the key of a [Definition] in partition 0 of a commits topic.
 const DefinitionPrefix = "reel-schema/"
 
 // LargestDefinition is what fits in a record of a topic with Kafka's default limit.
@@ -55,40 +54,43 @@ func Hash(definition []byte) string {
 	return base64.RawURLEncoding.EncodeToString(sum[:9])
 }
 
-// Define returns a schema's definition, or nil if the header [Table] says all that matters of it.
-func Define(s *reel.Schema) []byte {
+// A Definition is what a sink knew of the records that it wrote.
+type Definition struct {
+	// Topic is where it wrote them. In any other they are another program's
+	// copies, whose values that program may have changed. Its name in JSON is
+	// none of a marker's, beside which it is stored.
+	Topic string `json:"written_to"`
+	reel.Schema
+}
+
+// Define returns the JSON of a [Definition], or nil if the header [Table] says all that matters of the schema.
+func Define(topic string, s *reel.Schema) []byte {
 	if s == nil || s.Lost == "" && s.Zone == "" && !slices.ContainsFunc(s.Columns, func(c reel.Column) bool { return c.Type != "" || c.Key > 0 }) {
 		return nil
 	}
-	definition, _ := json.Marshal(s) // it has only strings, numbers and booleans
+	definition, _ := json.Marshal(Definition{topic, *s}) // it has only strings, numbers and booleans
 	return definition
 }
 
-// ParseDefinition is the inverse of [Define]. Anyone who can write to a topic can
-// make up a definition, so it lets through only what a source could have said.
-func ParseDefinition(definition []byte) (s reel.Schema, _ error) {
-	if err := json.Unmarshal(definition, &s); err != nil {
-		return reel.Schema{}, errors.New("it is not the JSON of a schema")
+// ParseDefinition is the inverse of [Define]. Anyone who can write to a topic can make up
+// a definition, so it refuses impossible columns. Their names, native types and defaults
+// are data to a sink, as those of any schema are.
+func ParseDefinition(definition []byte) (d Definition, _ error) {
+	if err := json.Unmarshal(definition, &d); err != nil {
+		return Definition{}, errors.New("it is not the JSON of a schema")
 	}
-	if err := vet(s.Columns, 0); err != nil {
-		return reel.Schema{}, err
+	if err := vet(d.Columns, 0); err != nil {
+		return Definition{}, err
 	}
-	s.Lost = strings.Map(func(r rune) rune {
+	d.Lost = strings.Map(func(r rune) rune {
 		if unicode.IsPrint(r) {
 			return r
 		}
 		return ' '
-	}, fmt.Sprintf("%.1000s", s.Lost))
-	return s, nil
+	}, fmt.Sprintf("%.1000s", d.Lost))
+	return d, nil
 }
 
-// nativeForm matches a type's name with its sizes, labels and character set. A sink puts
-// a native type into its DDL, so it must hold no constraint, expression or further statement.
-var nativeForm = regexp.MustCompile(`(?i)^[a-z]\w*(?:` +
-	` ?\(\d+(?:, ?-?\d+)?\)|\((?:'[^'\\\x00]*')+(?:,(?:'[^'\\\x00]*')+)*\)|\[\]| (?:character set|collate) (?:\w+|"[\w.-]+")|` +
-	` (?:varying|precision|with|without|time|zone|unsigned|zerofill|big|int|character|to|year|month|day|hour|minute|second)\b)*$`)
-
-// vet refuses impossible columns, and takes from the others a native type that is more than a type.
 func vet(columns reel.Columns, depth int) error {
 	const deepest, mostDigits = 100, 1 << 17
 	if depth > deepest || len(columns) > limit.Fields {
@@ -102,11 +104,12 @@ func vet(columns reel.Columns, depth int) error {
 		case c.Type != "" && (new(reel.Columns).Set("", string(c.Type)) != nil || strings.TrimFunc(string(c.Type), unicode.IsLower) != ""):
 			return fmt.Errorf("column %.80q has the type %.40q, which this reel does not know", c.Name, c.Type)
 		case names[c.Name], min(c.Width, c.Precision, c.Key) < 0, numeric && c.Width > 64, max(c.Precision, c.Scale, -c.Scale) > mostDigits,
-			c.Resolution < 0, c.Resolution > time.Second, c.Default != "" && !json.Valid([]byte(c.Default)):
-			return fmt.Errorf("column %.80q comes twice, or has an impossible size or default", c.Name)
+			c.Element != nil && c.Type != reel.TypeArray, c.Resolution < 0, c.Resolution > time.Second, c.Default != "" && !json.Valid([]byte(c.Default)):
+			return fmt.Errorf("column %.80q comes twice, or has an impossible size, element or default", c.Name)
 		}
-		if names[c.Name] = true; c.Native != "" && !nativeForm.MatchString(c.Native) {
-			c.System, c.Native = "", ""
+		// Messages show a native type as it is.
+		if names[c.Name] = true; strings.ContainsFunc(c.Native, unicode.IsControl) {
+			c.Native = ""
 		}
 		if c.Element != nil {
 			element := reel.Columns{*c.Element}

@@ -66,7 +66,8 @@ func malformed(name string, cause error) error {
 	return fmt.Errorf("the header %s, which is reserved for reel, is malformed: %w; have the record's producer leave it out", name, cause)
 }
 
-// ParseOp reads the header [Op] of a record with the given value.
+// ParseOp reads the header [Op] of a record with the given value. A row that another
+// program has made a tombstone of, as a filter on a table does, is a delete.
 func ParseOp(header, value []byte) (reel.Op, error) {
 	op, err := reel.ParseOp(string(header))
 	if err == nil && op == reel.OpDelete && value != nil {
@@ -74,6 +75,9 @@ func ParseOp(header, value []byte) (reel.Op, error) {
 	}
 	if err != nil {
 		return 0, malformed(Op, err)
+	}
+	if value == nil && op != reel.OpTruncate {
+		op = reel.OpDelete
 	}
 	return op, nil
 }

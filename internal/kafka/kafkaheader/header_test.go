@@ -10,9 +10,9 @@ import (
 )
 
 func TestStoredForms(t *testing.T) {
-	definition := Define(&reel.Schema{Table: "t", Columns: reel.Columns{{Name: "id", Type: reel.TypeInteger}}})
+	definition := Define("a", &reel.Schema{Table: "t", Columns: reel.Columns{{Name: "id", Type: reel.TypeInteger}}})
 	for got, want := range map[string]string{
-		string(definition):  `{"table":"t","columns":[{"name":"id","type":"integer"}]}`,
+		string(definition):  `{"written_to":"a","table":"t","columns":[{"name":"id","type":"integer"}]}`,
 		Hash([]byte("abc")): "ungWv48Bz-pB", // the start of SHA-256's published example
 		Reference{"ungWv48Bz-pB", DefaultCommitsTopic}.String() + " " + Reference{"ungWv48Bz-pB", "c"}.String(): "ungWv48Bz-pB ungWv48Bz-pB@c",
 		string(Truncate{"X7", 3}.Key()): "reel-truncate/X7/3",
@@ -21,7 +21,7 @@ func TestStoredForms(t *testing.T) {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}
-	if got := Define(&reel.Schema{Table: "t", Columns: reel.Columns{{Name: "id"}}}); got != nil {
+	if got := Define("a", &reel.Schema{Table: "t", Columns: reel.Columns{{Name: "id"}}}); got != nil {
 		t.Errorf("names alone are defined as %s", got)
 	}
 }
@@ -38,17 +38,12 @@ func TestAnyTableComesBack(t *testing.T) {
 	})
 }
 
-func TestNativeTypeIsNothingButAType(t *testing.T) {
-	for native, kept := range map[string]bool{
-		"character varying(20)": true, "numeric(10,2)[]": true, "timestamp(3) with time zone": true, "int(10) unsigned zerofill": true,
-		"enum('a','it''s')": true, "varchar(9) CHARACTER SET utf8mb4 COLLATE utf8mb4_bin": true, "NVARCHAR(40)": true, "interval day to second": true,
-		"int); DROP TABLE t; --": false, "int references secrets": false, "int default pg_sleep(9)": false, "int, extra int": false,
-		`enum('a\',') x')`: false, "int\n;": false, "int primary key": false,
-	} {
+func TestNativeTypeComesBackUnlessItCannotBePrinted(t *testing.T) {
+	for native, want := range map[string]string{`"char"`: `"char"`, `enum('a\\b')`: `enum('a\\b')`, "int\x1b[2J": ""} {
 		inner := reel.Column{Type: reel.TypeText, System: "mysql", Native: native}
-		s, err := ParseDefinition(Define(&reel.Schema{Columns: reel.Columns{inner, {Name: "a", Type: reel.TypeArray, Element: &inner}}}))
-		if err != nil || (s.Columns[0].Native == native) != kept || s.Columns[1].Element.Native != s.Columns[0].Native || s.Columns[0].Type != reel.TypeText {
-			t.Errorf("%q became %+v, %v", native, s, err)
+		d, err := ParseDefinition(Define("a", &reel.Schema{Columns: reel.Columns{inner, {Name: "a", Type: reel.TypeArray, Element: &inner}}}))
+		if err != nil || d.Columns[0].Native != want || d.Columns[1].Element.Native != want {
+			t.Errorf("%q became %+v, %v", native, d, err)
 		}
 	}
 }
@@ -56,8 +51,8 @@ func TestNativeTypeIsNothingButAType(t *testing.T) {
 func TestImpossibleDefinitions(t *testing.T) {
 	for _, columns := range []string{
 		`7`, `[{"type":"money"}]`, `[{"type":"text(5)"}]`, `[{"type":"integer","width":65}]`, `[{"width":-1}]`, `[{"precision":999999999}]`,
-		`[{"name":"a"},{"name":"a"}]`, `[{"default":"now()"}]`, `[{"resolution":-1}]`, `[{"fields":[{"key":-1}]}]`,
-		"[" + strings.Repeat(`{"element":`, 200) + "{}" + strings.Repeat("}", 200) + "]",
+		`[{"name":"a"},{"name":"a"}]`, `[{"default":"now()"}]`, `[{"resolution":-1}]`, `[{"fields":[{"key":-1}]}]`, `[{"type":"text","element":{}}]`,
+		"[" + strings.Repeat(`{"type":"array","element":`, 200) + "{}" + strings.Repeat("}", 200) + "]",
 	} {
 		if s, err := ParseDefinition([]byte(`{"columns":` + columns + `}`)); err == nil {
 			t.Errorf("%.60s became %+v", columns, s)

@@ -60,7 +60,7 @@ func (t *topic) Describe(ctx context.Context, source reel.SourceInfo) (info reel
 	}
 	// The plain sink would always set up the commits topic, for its markers.
 	names := []string{t.Client.Topic}
-	if recordOf(columns).definition() != nil {
+	if recordOf(columns).definition(t.Client.Topic) != nil {
 		names = append(names, t.Commits)
 	}
 	topics, err := t.Client.Topics(ctx, names...)
@@ -80,7 +80,7 @@ func (t *topic) stage(ctx context.Context, _ reel.Mark, q query) (job, error) {
 	}
 	r := recordOf(q.columns)
 	var headers []string
-	definition := r.definition()
+	definition := r.definition(t.Client.Topic)
 	if r.hasHeaders {
 		// A reference leads nowhere in another cluster.
 		const brokers = "kafka.bootstrap.servers"
@@ -165,7 +165,9 @@ func recordOf(columns []reel.Column) record {
 }
 
 // definition returns that of the value's schema, or nil if it has none.
-func (r record) definition() []byte { return kafkaheader.Define(&reel.Schema{Columns: r.fields}) }
+func (r record) definition(topic string) []byte {
+	return kafkaheader.Define(topic, &reel.Schema{Columns: r.fields})
+}
 
 func (*topic) Settled(context.Context, reel.Mark) (bool, error) { return false, nil }
 
