@@ -131,6 +131,19 @@ func (m *member) update(change func()) {
 	m.changed = make(chan struct{})
 }
 
+// hasPartOf reports whether the worker was last assigned some of a topic's partitions, and not all.
+func (m *member) hasPartOf(topic string, size int) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	count := 0
+	for _, name := range m.latest.partitions {
+		if p, _ := kafkaconn.ParsePartition(name); p.Topic == topic {
+			count++
+		}
+	}
+	return 0 < count && count < size
+}
+
 func (m *member) lose() {
 	m.latest.end()
 	m.settled, m.kept, m.failure = false, nil, nil

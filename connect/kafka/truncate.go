@@ -109,8 +109,9 @@ func (f *filling) partitionsOfTruncate(ctx context.Context) (copies []int, newer
 			return nil, false, f.cannotHold(fmt.Sprintf("partition %s was added after it, and has been read already", span.Partition), "")
 		}
 	}
-	switch {
-	case s.member != nil && (len(copies) < size || follows && wanted < s.known()[topic].Size()):
+	// A closed range is a worker's too, if it runs until empty. A step that is read again may leave out newer partitions.
+	switch all := s.known()[topic].Size(); {
+	case s.member != nil && (len(copies) < size || wanted < all && (follows || s.member.hasPartOf(topic, all))):
 		return nil, false, f.cannotHold("other workers share the topic's partitions", "run one worker until it has passed the truncate, or ")
 	case len(copies) < size:
 		return nil, false, f.cannotHold(fmt.Sprintf("only %d of its %d partitions are being read", len(copies), size), readWhole)

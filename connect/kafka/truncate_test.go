@@ -153,6 +153,17 @@ func TestTruncateAndNewPartitions(t *testing.T) {
 		must(t, err)
 		all[3].From = "1"
 		wantError(t, follow(t, source, all), true, "was added after it")
+
+		// Another worker may have written the new partition's rows, while a redo has no others.
+		source = b.source(topic, SourceOptions{})
+		all, err = source.Bounds(t.Context())
+		must(t, err)
+		source.member = newMember(source.client, "unused", source.names)
+		if read := readAll(t, source, slices.Clone(all[:3]), reel.Limits{}); len(read) != 41 {
+			t.Errorf("read again, the step has %s", eras(read))
+		}
+		source.member.latest.partitions = []string{topic + "/0", topic + "/1", topic + "/2"}
+		wantError(t, follow(t, source, all[:3]), true, "other workers")
 	})
 }
 
