@@ -198,7 +198,7 @@ func TestOpsFollowTheValueAndOldRowsAreDropped(t *testing.T) {
 			out.KeepBefore, out.Records = c.keepBefore, []Record{c.made}
 			return nil
 		})
-		if c.fails != "" && !(IsPermanent(err) && strings.Contains(err.Error(), c.fails)) || c.fails == "" && (err != nil || !reflect.DeepEqual(out[0], c.want)) {
+		if c.fails != "" && (!IsPermanent(err) || !strings.Contains(err.Error(), c.fails)) || c.fails == "" && (err != nil || !reflect.DeepEqual(out[0], c.want)) {
 			t.Errorf("%s: got %+v, %v", name, out, err)
 		}
 	}

@@ -33,7 +33,7 @@ func TestFindsFlaws(t *testing.T) {
 		"a key column without a key":      "TestSource/Empty",
 		"another schema when read again":  "TestSource/Reread",
 		"ignores deletes":                 "TestTables/Changes",
-		"ignores truncates":            "TestTables/Truncate",
+		"ignores truncates":               "TestTables/Truncate",
 		"writes a step to one table":      "TestTables/Write",
 		"undoes only some tables":         "TestTables/Undo",
 		"does not fence":                  "TestSink/Fence",

@@ -61,9 +61,10 @@ func (w *writer) apply(step int64, changes ...change) {
 		if r.Op = c.op; c.id%2 == 0 && (c.op == reel.OpUpdate || c.op == reel.OpDelete) {
 			r.Before = r.Value
 		}
-		if c.op == reel.OpDelete {
+		switch c.op {
+		case reel.OpDelete:
 			r.Value = nil
-		} else if c.op == reel.OpTruncate {
+		case reel.OpTruncate:
 			r.Key, r.Value = nil, nil
 		}
 	}

@@ -31,7 +31,7 @@ func (r *Room) fit(c *Evolving, v *jsonrow.Value, given *reel.Column) fit {
 		return fit{held: short && (given != nil || !c.Peculiar)}
 	case c.Type == reel.TypeJSON:
 		return fit{held: true}
-	case given != nil && given.Type != c.Type && !(isNumeric(c.Type) && isNumeric(given.Type)) && !(isMoment(c.Type) && given.Type == reel.TypeDate):
+	case given != nil && given.Type != c.Type && (!isNumeric(c.Type) || !isNumeric(given.Type)) && (!isMoment(c.Type) || given.Type != reel.TypeDate):
 		given = nil
 	}
 	if c.Peculiar && given == nil {

@@ -168,7 +168,7 @@ func (s *settler) conclude() {
 		contradicted = contradicted || !meansNull(text) && s.typeOf(&s.evidence[i], &s.columns[i]).isNumber()
 	}
 	// Left out here, a row of units contradicts its columns when it is read.
-	for i := 0; i < len(s.first) && !(s.units && contradicted); i++ {
+	for i := 0; i < len(s.first) && (!s.units || !contradicted); i++ {
 		if s.first[i] != nil {
 			s.weigh(&s.evidence[i], &s.columns[i], s.first[i], s.firstLine, false)
 		}

@@ -29,7 +29,7 @@ func (t *table) encode(row *Row) error {
 			text = t.cells.cell(i)
 		}
 		kind := c.usual
-		if !(kind == jsonrow.Number && isNumber(text) || kind == jsonrow.String && isTrimmed(text)) {
+		if plain := kind == jsonrow.Number && isNumber(text) || kind == jsonrow.String && isTrimmed(text); !plain {
 			var err error
 			if kind, text, err = t.value(i, row.Line); err != nil {
 				return err

@@ -136,12 +136,12 @@ func TestUsersTakeOver(t *testing.T) {
 		s.begin(sqlsink.Options{}).write(`{"a":1,"b":1}`)
 		s.exec(s.pick("ALTER TABLE t ALTER a TYPE int", "ALTER TABLE t MODIFY a int", "ALTER TABLE t DROP a; ALTER TABLE t ADD a INT"))
 		w := s.begin(sqlsink.Options{})
-		w.rejects(`{"a":1.5}`)
+		_ = w.rejects(`{"a":1.5}`)
 		w.write(`{"b":1.5}`)
 
 		s.begin(sqlsink.Options{Table: "again"}).write(`{"a":1}`)
 		s.exec("DROP TABLE again; CREATE TABLE again (a " + s.pick("bigint", "BIGINT", "INTEGER") + ", _reel_step BIGINT)")
-		s.begin(sqlsink.Options{Table: "again"}).rejects(`{"a":1.5}`)
+		_ = s.begin(sqlsink.Options{Table: "again"}).rejects(`{"a":1.5}`)
 	})
 }
 

@@ -111,7 +111,7 @@ func (p *plan) stop(shown bool, format string, args ...any) {
 
 // takeDeclaration makes a column that reel made before it was declared hold the declared type.
 func (p *plan) takeDeclaration(c *planned) {
-	n, declared := c.note, &c.declaration.Column
+	n, declared := c.note, &c.Column
 	wider, ok := p.room.Join(n.Column, declared)
 	if !ok || wider.Type == reel.TypeText && n.Column.Type != reel.TypeText && declared.Type != reel.TypeText {
 		wider = n.Column.As(*declared)
@@ -194,7 +194,7 @@ func (p *plan) add(name string, field newcomer) *planned {
 	}
 	if i := slices.IndexFunc(p.declared, func(d *declaration) bool { return field.declares(d.Name, name) }); i >= 0 {
 		c.declaration = p.declared[i]
-		*column, _ = p.room.Join(*column, &c.declaration.Column)
+		*column, _ = p.room.Join(*column, &c.Column)
 		column.Unseen()
 	}
 	p.columns, p.byName[name] = append(p.columns, c), c

@@ -47,7 +47,7 @@ func TestOnlyASetIsSplitAtItsCommas(t *testing.T) {
 		set := reel.Columns{{Name: "tags", Type: reel.TypeText, System: "mysql", Native: `set('{a','b "c"','NULL')`}}
 		s.must(w.writeTyped(set, `{"id":1,"tags":"{a,b \"c\",NULL"}`, `{"id":2,"tags":""}`, `{"id":3,"tags":null}`))
 		s.expect("SELECT to_json(tags)::text FROM t ORDER BY id", `["{a","b \"c\"","NULL"]|[]|NULL`)
-		w.rejects(`{"id":4,"tags":"Doe, J"}`)
+		_ = w.rejects(`{"id":4,"tags":"Doe, J"}`)
 	}, "postgres")
 }
 

@@ -57,7 +57,7 @@ func (st *step) release() {
 		if p.rows.release(); len(p.tables) > 1 {
 			p.rows.shrink()
 		}
-		p.tableWriter.step, p.tableWriter.part = nil, nil
+		p.step, p.part = nil, nil
 	}
 }
 

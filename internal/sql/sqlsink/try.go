@@ -173,7 +173,7 @@ func (s *sink) needingStandIns(st *step, trials []*trial) []*trial {
 	}
 	traces := func(t *trial) bool { return t.ddl != nil || st.Mark.Replaces == 0 && t.target.setsIdentity(t.batch) }
 	linked := slices.ContainsFunc(trials, func(t *trial) bool { return t.linked && traces(t) })
-	return slices.DeleteFunc(slices.Clone(trials), func(t *trial) bool { return !(t.linked && linked) && !traces(t) })
+	return slices.DeleteFunc(slices.Clone(trials), func(t *trial) bool { return (!t.linked || !linked) && !traces(t) })
 }
 
 // standIn sends the trial's rows to a stand-in, or nowhere if the user may not make one.
