@@ -206,6 +206,34 @@ func TestFileSourceIntoTypedColumns(t *testing.T) {
 	expectText(t, strings.Join(got, ",")+",", `^(10:00:00 12:00:00 50,){4}$`)
 }
 
+func TestFileSourceZoneReachesTheSink(t *testing.T) {
+	t.Parallel()
+	// MySQL's TIMESTAMP holds an instant, and its DATETIME a wall time.
+	db := open(t, testenv.MySQL(t))
+	ways := map[string]settings{
+		"plain":   {},
+		"jq":      {"transform": `.at |= sub("T"; " ") | .wall = .at`},
+		"record":  {"transform": settings{"record": `.table = "other" | .value.at |= sub("T"; " ")`}},
+		"command": {"transform": settings{"command": []string{"sed", "s/01T12/01 12/g"}}},
+		"kafka":   {},
+	}
+	for name, more := range ways {
+		db.exec("CREATE TABLE by_" + name + " (at TIMESTAMP NULL, wall DATETIME)")
+		path := writeFile(t, "a.csv", "at,wall\n2024-07-01T12:00:00,2024-07-01T12:00:00\n")
+		source := settings{"url": "file:" + path, "timezone": "Europe/Berlin"}
+		if name == "kafka" {
+			k := newTopic(t, 1)
+			newPipeline(t, settings{"source": source, "sink": k.settings()}).drain()
+			source = k.settings()
+		}
+		newPipeline(t, settings{"source": source, "sink": db.table("by_" + name)}.with(more)).drain()
+		got := db.column("SELECT CONCAT(UNIX_TIMESTAMP(at), ' ', TIME(wall)) FROM by_" + name)
+		if want := "[1719828000 12:00:00]"; fmt.Sprint(got) != want {
+			t.Errorf("%s: got %s, want %s", name, got, want)
+		}
+	}
+}
+
 // The first step has only what looks like numbers.
 func TestFileSourceKeepsTextInACreatedTable(t *testing.T) {
 	t.Parallel()
