@@ -93,27 +93,24 @@ func (s *survey) headerByName(rows []*sample) (int, error) {
 
 func (s *survey) headerByLayout(rows []*sample) (int, error) {
 	header, rival := 0, 0
-	// width is the greatest so far, and lone is true while each row has had one cell.
-	width, lone := 0, true
-	for i, r := range rows[:min(len(rows), mostTitleRows+1)] {
-		below, wider := rows[i+1:], len(r.names) > width
-		setOff := i > 0 && rows[i-1].next < r.start && (len(below) == 0 || r.next == below[0].start)
-		switch isData, headsFigures := r.compare(below); {
-		case i == 0 || len(r.names) < width:
-		case len(below) == 0 && wider && (lone || setOff):
-			figures := slices.ContainsFunc(r.looks(), look.isFigure)
-			if s.growing() || s.notText != nil || lone && setOff && !figures {
-				return 0, s.ending() // the next row will tell
-			} else if !figures {
+	for i := 1; i < min(len(rows), mostTitleRows+1); i++ {
+		r, below, above := rows[i], rows[i+1:], layoutAbove(rows, i)
+		isData, headsFigures := r.compare(below)
+		switch {
+		case len(below) == 0 && above.mayBeTitles():
+			// No row shows yet whether this one heads a table.
+			names := !slices.ContainsFunc(r.looks(), look.isFigure)
+			if s.growing() || s.notText != nil || names && above.lone && above.setOff {
+				return 0, s.ending()
+			} else if names {
 				rival = i
 			}
-		case len(below) == 0 || isData || below[0].count() < len(r.names) && below[0].fault == nil || len(below[0].names) > r.count():
-		case wider && (setOff || lone && headsFigures):
+		case len(below) == 0 || isData || !r.fits(below[0]):
+		case above.areTitles(headsFigures):
 			header, rival = i, 0
-		case wider && (lone || headsFigures), setOff && headsFigures:
+		case above.mayBeTitles(), headsFigures && (above.narrower || above.setOff && !above.wider):
 			rival = i
 		}
-		width, lone = max(width, len(r.names)), lone && r.values() <= 1
 	}
 	r := rows[header]
 	if isData, _ := r.compare(rows[header+1:]); rival > 0 {
@@ -123,6 +120,42 @@ func (s *survey) headerByLayout(rows []*sample) (int, error) {
 			ErrUnclearHeader, s.headerlessAdvice(), s.headerAt(r)))
 	}
 	return r.start, nil
+}
+
+// A layout says how the rows above one row differ from it.
+type layout struct {
+	// narrower is true if they all are, and wider if any is.
+	narrower, wider bool
+	// lone is true if each has one cell.
+	lone bool
+	// setOff is true if an empty line stands above the row, and none below it.
+	setOff bool
+	// table is true if the first of them has names above the numbers or dates of the others.
+	table bool
+}
+
+func layoutAbove(rows []*sample, i int) layout {
+	r, width, lone := rows[i], 0, true
+	for _, above := range rows[:i] {
+		width, lone = max(width, len(above.names)), lone && above.values() <= 1
+	}
+	_, headsFigures := rows[0].compare(rows[1:i])
+	return layout{
+		narrower: width < len(r.names), wider: width > len(r.names), lone: lone,
+		setOff: rows[i-1].next < r.start && (i+1 == len(rows) || r.next == rows[i+1].start),
+		table:  headsFigures && rows[0].values() > 1,
+	}
+}
+
+func (l layout) mayBeTitles() bool { return l.narrower && (l.setOff || l.lone) }
+
+func (l layout) areTitles(aboveFigures bool) bool {
+	return l.narrower && !l.table && (l.setOff || l.lone && aboveFigures)
+}
+
+// fits reports whether next has as many cells as a row below this header may have.
+func (r *sample) fits(next *sample) bool {
+	return (next.count() >= len(r.names) || next.fault != nil) && len(next.names) <= r.count()
 }
 
 // values counts the cells that are not blank.
