@@ -24,6 +24,8 @@ type inputFlags struct {
 	files                               input.Options
 
 	clock console.Clock
+	// resumed is set for a backfill, and is called once that has taken the topic.
+	resumed func() (*lastRows, error)
 }
 
 // A rowSource is an input that has been checked.

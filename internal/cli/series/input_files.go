@@ -171,6 +171,12 @@ func (f *fileRows) parse(ctx context.Context, path string, from io.Reader, log *
 	if err != nil {
 		return err
 	}
+	var last *lastRows
+	if f.resumed != nil && o.Format == input.CSV {
+		if last, err = f.resumed(); err != nil {
+			return err
+		}
+	}
 	for first := true; ; first = false {
 		row, err := rows.Next()
 		if first && errors.Is(err, io.EOF) {
@@ -181,6 +187,11 @@ func (f *fileRows) parse(ctx context.Context, path string, from io.Reader, log *
 		}
 		at := place{prefix, row.Line}
 		record, err := stamper.record(row.JSON, row.Fields)
+		if err == nil && last != nil && record.Time.Equal(last.time) {
+			if stored := last.Take(row.Fields); stored != nil {
+				record, err = stamper.record(stored.JSON, stored.Fields)
+			}
+		}
 		if err != nil {
 			if field, _ := input.Field(row.Fields, f.time); o.Format == input.CSV && field != nil && !bytes.ContainsAny(field.Text, "0123456789") {
 				err = fmt.Errorf("%w; if this is a row of units, totals or notes, remove it", err)

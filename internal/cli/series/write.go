@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -64,6 +65,7 @@ func backfillCommand() *cobra.Command {
 	l := &load{resumption: "run it again to go on", dropLate: &o.DropLate}
 	l.start = func(ctx context.Context, topic *series.Topic, log *slog.Logger) (*series.Writer, error) {
 		o.Logger = log
+		l.input.resumed = sync.OnceValues(func() (*lastRows, error) { return readLastRows(ctx, topic) })
 		return topic.Backfill(ctx, o)
 	}
 	cmd := l.command(&cobra.Command{

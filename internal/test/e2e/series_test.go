@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/reel/reel/internal/test/testenv"
 	"github.com/reel/reel/series"
@@ -62,6 +63,16 @@ func TestSeriesMeetsInsideEqualTimes(t *testing.T) {
 		t.Errorf("the recorder reports %+v", summary)
 	}
 	s.expect(rows)
+}
+
+func TestSeriesResumesACSVWhoseColumnHasBecomeText(t *testing.T) {
+	t.Parallel()
+	k, now := newTopic(t, 1), time.Now().UTC().Format(time.RFC3339)
+	url, path := k.settings()["url"].(string), writeFile(t, "a.csv", "at,zip\n"+now+",90210\n"+now+",n/a\n")
+	run(t, "series", "backfill", url, path, "--time", "at", "--key", "zip")
+	appendTo(t, path, now+",90210\n"+now+",02134\n")
+	run(t, "series", "backfill", url, path, "--time", "at", "--key", "zip")
+	expectText(t, strings.Join(k.values(), ""), `^[^}]*:90210}[^}]*:null}[^}]*:"90210"}[^}]*:"02134"}$`)
 }
 
 func TestSeriesClockStepsBack(t *testing.T) {
