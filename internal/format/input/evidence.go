@@ -3,6 +3,7 @@ package input
 import (
 	"bytes"
 	"fmt"
+	"slices"
 )
 
 // evidence is what the cells of one column have shown of its type.
@@ -70,19 +71,25 @@ func (t *table) typeOf(e *evidence, c *column) columnType {
 	declared := holdsNumbers(c.declared)
 	// Where commas part cells, one within a cell may well part a list.
 	commaIsNumeric := declared || t.cells.delimiter != ','
-	needsFigures := unsure &^ hasGroups // which a decimal comma would explain too, or else they are sure
-	if t.options.namesMarks() {
-		needsFigures = unsure
+	// Codes and phone numbers lack these. Groups count only if a decimal comma was tried and failed.
+	sure := hasFraction | hasMinus
+	if !t.options.namesMarks() {
+		sure |= hasGroups
 	}
 	switch own, comma := e.own, e.comma; {
 	case e.numbers+e.others == 0 && (declared || !e.hasNulls):
 		return untyped
 	case e.numbers == 0:
 	case comma.refuted || comma.traits&hasFraction == 0:
-		if !own.refuted && own.traits&unsure == 0 {
+		switch {
+		case own.refuted:
+		case own.traits&unsure == 0:
 			return plainNumbers
-		} else if !own.refuted && (declared || own.traits&needsFigures == 0 || own.traits&(hasFraction|hasMinus) != 0) {
+		case !declared && own.traits&sure == 0:
+		case comma.refuted:
 			return groupedNumbers
+		default:
+			return signedNumbers
 		}
 	case !own.refuted: // as with 1,234 alone
 		if commaIsNumeric && t.options.Strict {
@@ -95,6 +102,15 @@ func (t *table) typeOf(e *evidence, c *column) columnType {
 		return plainNumbers
 	}
 	return textColumn
+}
+
+// besideOthers corrects the type of a column that has not shown its decimal mark, if another has a comma.
+func (t *table) besideOthers(holds columnType, e *evidence) columnType {
+	if (holds == plainNumbers || holds == signedNumbers) && !e.comma.refuted &&
+		slices.ContainsFunc(t.columns, func(c column) bool { return c.holds == commaNumbers }) {
+		return wholeNumbers
+	}
+	return holds
 }
 
 // numberAdvice says what would settle a cell that is not plainly a number.

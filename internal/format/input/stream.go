@@ -7,7 +7,10 @@ import (
 	"time"
 )
 
-// A stream's columns take their types from what comes within this time of its first bytes, up to this size.
+// A stream's columns take their types from its head, which ends at this size, or once the
+// stream has kept its reader waiting for this long in all. A live feed cannot be awaited to its
+// end, so the head's length may vary. A later cell is then a fault, is text as it is written,
+// or has the value that it would have had within the head.
 const (
 	headTime = 500 * time.Millisecond
 	headSize = 16 << 20
@@ -23,7 +26,7 @@ func SurveyStream(source io.Reader, o Options) (Options, io.Reader, error) {
 	h := &head{from: source, buffer: make([]byte, readSize)}
 	for {
 		h.wait(nil)
-		h.deadline = time.Now().Add(headTime)
+		h.patience = headTime
 		found, err := Survey(h.again(mostSurveyed), o)
 		if err == nil {
 			found.Types, err = Settle(context.Background(), h.again(headSize), found, AllLines)
@@ -41,7 +44,7 @@ type head struct {
 	from     io.Reader
 	data     []byte
 	end      error
-	deadline time.Time
+	patience time.Duration
 
 	buffer  []byte
 	pending chan chunk // nil unless a read is under way
@@ -52,8 +55,8 @@ type chunk struct {
 	err  error
 }
 
-// wait adds one read to the data, and reports whether it came before late.
-func (h *head) wait(late <-chan time.Time) bool {
+// wait adds one read to the data, if it comes before late.
+func (h *head) wait(late <-chan time.Time) {
 	if h.pending == nil {
 		pending := make(chan chunk, 1)
 		h.pending = pending
@@ -65,13 +68,11 @@ func (h *head) wait(late <-chan time.Time) bool {
 	select {
 	case c := <-h.pending:
 		h.data, h.end, h.pending = append(h.data, h.buffer[:c.size]...), c.err, nil
-		return true
 	case <-late:
-		return false
 	}
 }
 
-// again returns a reader from the start, which ends with [ErrNotYet] at the deadline or the size.
+// again returns a reader from the start, which ends with [ErrNotYet] at the size, or when patience does.
 func (h *head) again(size int) io.Reader { return &replay{head: h, size: size} }
 
 type replay struct {
@@ -80,14 +81,20 @@ type replay struct {
 }
 
 func (r *replay) Read(p []byte) (int, error) {
+	if r.offset == r.size {
+		return 0, ErrNotYet
+	}
 	for r.offset == len(r.data) {
 		if r.end != nil {
 			return 0, r.end
-		} else if left := time.Until(r.deadline); left <= 0 || r.offset >= r.size || !r.wait(time.After(left)) {
+		} else if r.patience <= 0 {
 			return 0, ErrNotYet
 		}
+		began := time.Now()
+		r.wait(time.After(r.patience))
+		r.patience -= time.Since(began)
 	}
-	n := copy(p, r.data[r.offset:])
+	n := copy(p, r.data[r.offset:min(len(r.data), r.size)])
 	r.offset += n
 	return n, nil
 }

@@ -54,6 +54,7 @@ func TestSurveyFindsTheHeader(t *testing.T) {
 		"name,age,\nAnn,?,vip\nBob,27,x":     unclear,
 		"Date:,today\nBy:,me\nid,v,w\n1,2,3": unclear,
 		"Date:,today\n\nid,v\n1,2":           unclear,
+		"id,v\n1,a\n2,b\n\nx,y,z\n1,2,3":     unclear,
 
 		// No header, and names that only look so.
 		"2024-01-05,Bakery,-3.20\n2024-01-06,Salary,900": unclear,
@@ -130,6 +131,7 @@ func TestSettingsAndRejects(t *testing.T) {
 		{Options{}, "a,b\n1,\"x\"y,\"line1\n7,8\nline3\"\n4,5", `2"1,\"x\"y,\"line1\n7,8\nline3\"" {"a":4,"b":5}`},
 		{Options{}, "a,b\n\"p\nq\"r,\"\n7,8\n\"\n4,5", `2"\"p\nq\"r,\"\n7,8\n\"" {"a":4,"b":5}`},
 		{Options{}, "a\na", `{"a":"a"}`},
+		{Options{}, "a;b;c\n1,5;3;0.125\n2;1.500;1", `{"a":1.5,"b":3,"c":0.125} 3"2;1.500;1"`},
 		{Options{}, "a;b\n1,500;2", `2"1,500;2"`},
 		{Options{}, "name,city,\nAnn,Ulm,vip\nBob,Kiel,\nCy,Jena\nDoe, J,Bonn,", `{"name":"Ann","city":"Ulm","column_3":"vip"} {"name":"Bob","city":"Kiel"} {"name":"Cy","city":"Jena"} 5"Doe, J,Bonn,"`},
 		{Options{}, "Buy,Cur.,Sell,Cur.\n1,BTC,2,EUR\nBuy,Cur.,Sell,Cur.", `{"Buy":1,"Cur.":"BTC","Sell":2,"Cur._2":"EUR"}`},

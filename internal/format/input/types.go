@@ -22,13 +22,31 @@ const (
 	wordColumn columnType = 'w'
 	// plainNumbers are in the settings' notation, and have no [unsure] trait without a fraction.
 	plainNumbers columnType = 'n'
+	// signedNumbers may have a plus or spaces too, but have not shown what a comma means.
+	signedNumbers columnType = 's'
+	// wholeNumbers stand beside commaNumbers, so that a point in them may part thousands.
+	wholeNumbers columnType = 'i'
 	// groupedNumbers may have any trait, and so may commaNumbers, whose decimal mark is a comma.
 	groupedNumbers columnType = 'g'
 	commaNumbers   columnType = 'c'
 )
 
 func (c columnType) isNumber() bool {
-	return c == plainNumbers || c == groupedNumbers || c == commaNumbers
+	return c == plainNumbers || c == signedNumbers || c == wholeNumbers || c == groupedNumbers || c == commaNumbers
+}
+
+// takes reports whether a number with these traits is surely one in such a column.
+func (c columnType) takes(has traits) bool {
+	switch c {
+	case plainNumbers:
+		return has&unsure == 0 || has&hasFraction != 0
+	case signedNumbers:
+		return has&hasGroups == 0 || has&hasFraction != 0
+	case wholeNumbers:
+		return has&(hasGroups|hasFraction) == 0
+	default:
+		return true
+	}
 }
 
 // Types has a letter for each column of a CSV, a slash, and a checksum of the settings
@@ -174,8 +192,11 @@ func (s *settler) conclude() {
 		}
 	}
 	for i := range s.columns {
+		s.columns[i].holds = s.typeOf(&s.evidence[i], &s.columns[i])
+	}
+	for i := range s.columns {
 		c, e := &s.columns[i], &s.evidence[i]
-		if c.holds = s.typeOf(e, c); c.holds.isNumber() {
+		if c.holds = s.besideOthers(c.holds, e); c.holds.isNumber() {
 			continue
 		} else if e.hasTotal {
 			c.holds = wordColumn

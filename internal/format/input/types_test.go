@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
+	"time"
 
 	"pgregory.net/rapid"
 )
@@ -54,6 +56,7 @@ func TestColumnHasOneType(t *testing.T) {
 		{";", Options{}, "1\u00a0234,5|15 000", `1234.5|15000`},
 		{",", Options{}, `"1,234.50"|"1,234"`, `1234.50|1234`},
 		{",", Options{}, `"1,234,567"|"12,000"`, `1234567|12000`},
+		{",", Options{}, `"1,234,567"|+7`, `1234567|7`},
 		{",", Options{}, `"1.234,50"|"2,5"`, `1234.50|2.5`},
 		{",", Options{}, `"+50,00"`, `50.00`},
 		{",", Options{}, `.50|-.5|+1.5|−2|1'234.5`, `0.50|-0.5|1.5|-2|1234.5`},
@@ -142,6 +145,56 @@ func TestCellThatComesAfterTheTypes(t *testing.T) {
 		}
 		if row, err := r.Next(); err != nil && !strings.Contains(err.Error(), want) || err == nil && string(row.JSON) != want {
 			t.Errorf("got %s, %v; want %s", r.row.JSON, err, want)
+		}
+	}
+}
+
+// A stream's types come from a head of any length.
+func TestCellAfterTheHeadIsNeverMisread(t *testing.T) {
+	cell := rapid.SampledFrom([]string{
+		"", `""`, "n/a", "NA", "x", "7", "-7", "+7", "007", "12E3", "1.5", "1,5", ".5", "1.234", "1,234", "1 234", "1.234,5", "1,234.5", "1,234,567", "1.234.567",
+	})
+	rapid.Check(t, func(r *rapid.T) {
+		cells := rapid.SliceOfN(cell, 2, 5).Draw(r, "cells")
+		text := "k;v\n1;" + strings.Join(cells, "\n1;")
+		o, err := Survey(strings.NewReader(text), Options{Strict: true})
+		if err == nil {
+			o.Types, err = Settle(t.Context(), strings.NewReader(text), o, 1+rapid.Int64Range(0, int64(len(cells))).Draw(r, "head"))
+		}
+		if err != nil {
+			r.Fatal(err)
+		}
+		var got []string
+		for rows := NewReader(strings.NewReader(text), o); len(got) < len(cells); {
+			row, err := rows.Next()
+			if err != nil {
+				return // the user is asked
+			}
+			got = append(got, string(row.Fields[1].Raw))
+		}
+		for i, whole := range valuesOf(t, cells, ";", Options{}) {
+			if got[i] != whole && strings.Trim(got[i], `"`) != strings.Trim(cells[i], `"`) {
+				r.Fatalf("%s became %s, and is %s in the whole input", cells[i], got[i], whole)
+			}
+		}
+	})
+}
+
+func TestSignsDoNotSettleWhatACommaMeans(t *testing.T) {
+	const head = "k;v\n1;-7\n1;+7\n"
+	o := Options{Format: CSV, HeaderLine: 1, Delimiter: ";", Strict: true}
+	o.Types, _ = Settle(t.Context(), strings.NewReader(head), o, AllLines)
+	r := NewReader(strings.NewReader("k;v\n1;3,125\n"), o)
+	if _, err := r.Next(); err == nil || !strings.Contains(err.Error(), "`decimal: comma`") {
+		t.Errorf("got %s, %v", r.row.JSON, err)
+	}
+}
+
+func TestStreamsHeadEndsAtItsSizeHoweverItIsRead(t *testing.T) {
+	for _, from := range []io.Reader{strings.NewReader("abcdef"), iotest.OneByteReader(strings.NewReader("abcdef"))} {
+		h := &head{from: from, buffer: make([]byte, readSize), patience: time.Hour}
+		if got, err := io.ReadAll(h.again(4)); string(got) != "abcd" || !errors.Is(err, ErrNotYet) {
+			t.Errorf("got %q, %v", got, err)
 		}
 	}
 }

@@ -62,7 +62,7 @@ func (t *table) setType(c *column, holds columnType) {
 	case holdsText(c.declared), c.declared == nil && holds != untyped && !holds.isNumber():
 		c.usual = jsonrow.String
 	case c.declared != nil && !holdsNumbers(c.declared):
-	case holds.isNumber() && holds != commaNumbers && t.notation.decimal == '.':
+	case holds.isNumber() && holds != commaNumbers && holds != wholeNumbers && t.notation.decimal == '.':
 		c.usual = jsonrow.Number
 	}
 }
@@ -114,7 +114,7 @@ func (t *table) value(i int, line int64) (jsonrow.Kind, []byte, error) {
 		in = commaNotation
 	}
 	numbers, has, ok := in.respell(t.numbers, bare)
-	if t.numbers = numbers; ok && (c.holds != plainNumbers || has&unsure == 0 || has&hasFraction != 0) {
+	if t.numbers = numbers; ok && c.holds.takes(has) {
 		return jsonrow.Number, numbers[start:], nil
 	}
 	return jsonrow.String, bare, t.contradiction(c, bare, line)
@@ -127,7 +127,7 @@ func (t *table) takeType(c *column, first []byte) {
 	t.numbers = nil
 	t.weigh(&e, c, first, 0, false)
 	t.numbers = rowNumbers
-	t.setType(c, t.typeOf(&e, c))
+	t.setType(c, t.besideOthers(t.typeOf(&e, c), &e))
 	t.spellTypes()
 }
 
@@ -138,9 +138,12 @@ func (t *table) contradiction(c *column, text []byte, line int64) error {
 	case !o.Strict:
 		t.warn(doubtMixed, line, "%.40q stays text, though column %.60q holds numbers", text, c.name)
 		return nil
-	case isComma && !o.namesMarks() && c.holds == plainNumbers && bytes.IndexByte(text, ',') >= 0:
+	case isComma && !o.namesMarks() && !c.holds.takes(hasGroups) && bytes.IndexByte(text, ',') >= 0:
 		return fmt.Errorf("%.40q in column %.60q may be a number with a decimal comma: use `decimal: comma` if it is, "+
 			"`thousands: comma` if the comma parts thousands, or `columns: {%.60[2]q: text}`", text, c.name)
+	case c.holds == wholeNumbers && isNumber(text):
+		return fmt.Errorf("the point of %.40q in column %.60q may part thousands, since another column has decimal commas: "+
+			"use `decimal: comma` if it does, or `columns: {%.60[2]q: text}`", text, c.name)
 	case c.declared != nil && !isNumber(text):
 		return nil
 	case c.declared != nil:
