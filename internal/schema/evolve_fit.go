@@ -24,8 +24,6 @@ const floatDigits = 15
 // fit is stricter than a [Converter]: without a schema's word, "007" is no number.
 func (r *Room) fit(c *Evolving, v *jsonrow.Value, given *reel.Column) fit {
 	switch {
-	case c.Type == reel.TypeInteger && v.Kind == jsonrow.Number && !c.Peculiar && isShortWhole(&c.Column, v.Text):
-		return fit{held: true} // the commonest case, at the least cost
 	case c.Type == reel.TypeText:
 		short := c.Width == 0 || len(v.Text) <= c.Width || utf8.RuneCount(v.Text) <= c.Width
 		return fit{held: short && (given != nil || !c.Peculiar)}
@@ -40,12 +38,6 @@ func (r *Room) fit(c *Evolving, v *jsonrow.Value, given *reel.Column) fit {
 	f := r.fitType(c, v, given)
 	f.respelled = f.respelled || c.Peculiar
 	return f
-}
-
-// isShortWhole reports whether a JSON number is only digits, and too few to overflow a column or a float.
-func isShortWhole(c *reel.Column, text []byte) bool {
-	_, rest := cutDigits(text)
-	return len(rest) == 0 && len(text) < min(integerDigits(c), floatDigits)
 }
 
 var clockText = regexp.MustCompile(`^(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d+)?$`)
@@ -183,7 +175,7 @@ func (n *number) fitsBits(bits int) bool {
 
 func (r *Room) fitMoment(c *Evolving, v *jsonrow.Value, given *reel.Column) fit {
 	if given != nil && c.Respelled && c.SecondPlaces() >= r.SecondPlaces {
-		return trusted
+		return fit{held: true, respelled: true}
 	}
 	m := timeIn(v)
 	switch {

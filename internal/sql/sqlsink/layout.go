@@ -69,7 +69,7 @@ type layout struct {
 	declared []*declaration
 	// evolves is true if a record can make the table change.
 	evolves  bool
-	promised int // how many columns are [Column.promised]
+	promised []*Column // see [Column.promised]
 	bindings schema.Cache[*binding]
 }
 

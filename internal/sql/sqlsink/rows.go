@@ -69,7 +69,8 @@ type Rows struct {
 type fieldMatch struct {
 	name   []byte
 	column *Column
-	known  bool
+	// exact is true if the name is the column's, in case too.
+	known, exact bool
 }
 
 // mostShapes bounds the shapes that are remembered.
@@ -175,17 +176,18 @@ func (r *Rows) decode(record *reel.Record) (field string, err error) {
 	clear(r.present)
 	for i := range fields {
 		f := &fields[i]
-		c, known := r.match(i, f.Name)
-		r.metUnknown = r.metUnknown || !known
+		m := r.match(i, f.Name)
+		c := m.column
+		r.metUnknown = r.metUnknown || !m.known
 		switch {
-		case !known && !t.ignoresUnknown:
+		case !m.known && !t.ignoresUnknown:
 			return string(f.Name), t.noColumn(string(f.Name))
 		case c == nil:
 			continue
 		case r.present[c.place] != 0:
 			return string(f.Name), errSecondField
 		}
-		if r.present[c.place] = 1; c.watched {
+		if r.present[c.place] = 1; c.watched && (!m.exact || r.glances == nil || !r.glances[c.place].Passes(&f.Value)) {
 			if err := r.watchField(c, f, record.Schema); err != nil {
 				return string(f.Name), err
 			}
@@ -227,7 +229,7 @@ func (r *Rows) decode(record *reel.Record) (field string, err error) {
 }
 
 // match spares the search for a field that stands where it stood in the last record.
-func (r *Rows) match(place int, name []byte) (*Column, bool) {
+func (r *Rows) match(place int, name []byte) *fieldMatch {
 	if place == len(r.recent) {
 		r.recent = append(r.recent, fieldMatch{})
 	}
@@ -235,8 +237,9 @@ func (r *Rows) match(place int, name []byte) (*Column, bool) {
 	if !bytes.Equal(m.name, name) {
 		m.name = append(m.name[:0], name...)
 		m.column, m.known = r.Target.match(name)
+		m.exact = m.column != nil && m.column.Name == string(name)
 	}
-	return m.column, m.known
+	return m
 }
 
 func (r *Rows) presentShape() *Shape {

@@ -17,9 +17,9 @@ import (
 type watcher struct {
 	// wanted says that the batch needs a plan, and repeats that a key has come again.
 	wanted, repeats bool
-	ruling          *ruling  // nil until it has had one
-	bound           *binding // of the present record's schema, if the table evolves
-	promised        int      // how many promised columns the present record has filled
+	ruling          *ruling         // nil until it has had one
+	bound           *binding        // of the present record's schema, if the table evolves
+	glances         []schema.Glance // the binding's, unless there is a ruling
 }
 
 // A ruling is what a plan says of the records.
@@ -33,8 +33,10 @@ type ruling struct {
 
 // A binding is what a schema means to a table.
 type binding struct {
-	fits  bool           // the schema asks for no change
-	given []*reel.Column // by the column's place; nil where it gives no type
+	fits bool // the schema asks for no change
+	// These go by the column's place. given is nil where the schema gives no type.
+	given   []*reel.Column
+	glances []schema.Glance
 }
 
 var (
@@ -82,7 +84,7 @@ func (t *Target) chooseWatched() {
 	}
 	for _, c := range t.columns {
 		if c.promised() {
-			l.promised++
+			l.promised = append(l.promised, c)
 		}
 		l.evolves = l.evolves || c.note.Made
 		c.shunsCodes = !c.note.Made && t.mayBendCodes(c)
@@ -125,9 +127,13 @@ func isCode(f *jsonrow.Field, s *reel.Schema) bool {
 func (t *Target) bind(s *reel.Schema) *binding {
 	p := t.newPlan()
 	given := p.takeSchema(s)
-	b := &binding{fits: p.halt == nil && !p.changes(), given: make([]*reel.Column, len(t.columns))}
-	for place := range b.given {
-		b.given[place] = given[p.columns[place]]
+	b := &binding{fits: p.halt == nil && !p.changes()}
+	for _, c := range p.columns[:len(t.columns)] {
+		var glance schema.Glance
+		if c.was.note.Made && c.declaration == nil {
+			glance = p.room.Glance(&c.was.note.Column, given[c])
+		}
+		b.given, b.glances = append(b.given, given[c]), append(b.glances, glance)
 	}
 	return b
 }
@@ -148,28 +154,27 @@ func (r *Rows) startWatching(b *reel.Batch) {
 
 // watchSchema starts on a record.
 func (r *Rows) watchSchema(s *reel.Schema) error {
-	if r.promised = 0; r.ruling != nil || !r.Target.layout.evolves {
+	if r.glances = nil; r.ruling != nil || !r.Target.layout.evolves {
 		return nil
 	}
 	if r.bound = r.Target.layout.bindings.Get(s, r.Target.bind); !r.bound.fits {
 		return errUnplanned
 	}
+	r.glances = r.bound.glances
 	return nil
 }
 
-// watchField is for a watched column. A plan has made the same checks.
+// watchField is for a field of a watched column that has not passed at a glance. A plan has made the same checks.
 func (r *Rows) watchField(c *Column, f *jsonrow.Field, s *reel.Schema) error {
 	if r.ruling != nil {
 		return nil
 	}
 	n := &c.note
 	switch {
-	case n.Made && !n.Folded && string(f.Name) != c.Name:
+	case n.Made && !n.Folded && string(f.Name) != c.Name, f.Kind == jsonrow.Null && c.promised():
 		return errUnplanned
 	case f.Kind == jsonrow.Null:
 		return nil
-	case c.promised():
-		r.promised++
 	case c.shunsCodes && isCode(f, s):
 		return errUnplanned
 	}
@@ -184,8 +189,10 @@ func (r *Rows) watchField(c *Column, f *jsonrow.Field, s *reel.Schema) error {
 
 // watchPromises ends a record.
 func (r *Rows) watchPromises() error {
-	if r.ruling == nil && r.promised < r.Target.layout.promised {
-		return errUnplanned
+	for _, c := range r.Target.layout.promised {
+		if r.present[c.place] == 0 && r.ruling == nil {
+			return errUnplanned
+		}
 	}
 	return nil
 }
