@@ -97,20 +97,24 @@ func rebuild(ctx context.Context, conn *sql.Conn, t *sqlsink.Target, a sqlsink.A
 
 // converted returns a column's value for its new type. Text gets it as reel spells it.
 func converted(c sqlsink.Change) string {
+	// Other programs may have stored anything, and what is not in reel's own form stays as it is.
+	const ownTime = "%[1]s GLOB '????-??-?? ??:??:??*' AND substr(%[1]s, 20) NOT GLOB '*[^0-9.]*'"
 	value := "%[1]s"
 	switch from := c.From; {
 	case !strings.Contains(strings.ToUpper(c.Type), "TEXT"):
 	case from.Type == reel.TypeBoolean:
 		value = "CASE %[1]s WHEN 1 THEN 'true' WHEN 0 THEN 'false' ELSE %[1]s END"
 	case from.Type == reel.TypeTimestamp:
-		value = "replace(%[1]s, ' ', 'T')"
+		value = "CASE WHEN " + ownTime + " THEN replace(%[1]s, ' ', 'T') ELSE %[1]s END"
 	case from.Type == reel.TypeTimestampTZ:
-		value = "CASE WHEN %[1]s LIKE '%% %%' THEN replace(%[1]s, ' ', 'T') || 'Z' ELSE %[1]s END"
-	case from.Padded && from.Scale > 0 && !from.Respelled:
-		value = "CASE WHEN typeof(%[1]s) IN ('integer', 'real') THEN printf('%%." + fmt.Sprint(from.Scale) + "f', %[1]s) ELSE %[1]s END"
+		value = "CASE WHEN " + ownTime + " THEN replace(%[1]s, ' ', 'T') || 'Z' ELSE %[1]s END"
 	case from.Type == reel.TypeDecimal, from.Type == reel.TypeFloat:
 		value = "CASE WHEN typeof(%[1]s) <> 'real' THEN %[1]s WHEN CAST(printf('%%.15g', %[1]s) AS REAL) = %[1]s THEN printf('%%.15g', %[1]s) " +
 			"ELSE printf('%%!.17g', %[1]s) END"
+		if from.Padded && from.Scale > 0 && !from.Respelled {
+			padded := "printf('%%." + fmt.Sprint(from.Scale) + "f', %[1]s)"
+			value = "CASE WHEN typeof(%[1]s) IN ('integer', 'real') AND CAST(" + padded + " AS NUMERIC) = %[1]s THEN " + padded + " ELSE " + value + " END"
+		}
 	}
 	return fmt.Sprintf(value, c.Column.Quoted)
 }

@@ -98,6 +98,9 @@ func (w *tableWriter) planOnce(ctx context.Context, conn *sql.Conn, b *reel.Batc
 		return err
 	}
 	if p.born && p.changes() {
+		if err := w.checkForeign(ctx, conn, p); err != nil {
+			return err
+		}
 		if err := w.carryOut(ctx, conn, p); err != nil {
 			return w.blameFields(b, p, err)
 		}

@@ -338,6 +338,25 @@ func TestRebuildKeepsWhatTheUserMade(t *testing.T) {
 	}, "sqlite")
 }
 
+func TestWideningKeepsWhatOthersHaveWritten(t *testing.T) {
+	everywhere(t, func(s *site) {
+		w := s.begin(sqlsink.Options{})
+		w.write(`{"id":1,"unseen":null,"n":1}`)
+		s.exec("INSERT INTO t (id, unseen, n) VALUES (2, '007', 9007199254740993)")
+		w.write(`{"id":3,"unseen":5,"n":1e-40}`)
+		s.expect("SELECT unseen, n FROM t WHERE id = 2", "007,9007199254740993")
+		s.expect("SELECT unseen FROM t WHERE id = 3", "5")
+		if s.kind != "sqlite" {
+			return
+		}
+		w = s.begin(sqlsink.Options{Table: "lax"})
+		s.must(w.writeAs(schemaWith("fee decimal(8,2)", "at timestamptz"), `{"fee":1.50,"at":"2021-01-31T09:30:00Z"}`))
+		s.exec("INSERT INTO lax (fee, at) VALUES (1.234, 'not known'), (9007199254740993, '2021-01-31 09:30:00+01:00')")
+		w.write(`{"fee":"?","at":"?"}`)
+		s.expect("SELECT fee, at FROM lax", "1.50,2021-01-31T09:30:00Z|1.234,not known|9007199254740993,2021-01-31 09:30:00+01:00|?,?")
+	})
+}
+
 func TestSteadyStepsLeaveTheNoteAlone(t *testing.T) {
 	everywhere(t, func(s *site) {
 		w := s.begin(sqlsink.Options{})
