@@ -11,6 +11,7 @@ import (
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/schema"
 	"github.com/reel/reel/internal/sql/sqldb"
+	"github.com/reel/reel/internal/sql/sqlerr"
 	"github.com/reel/reel/internal/sql/sqlsink"
 )
 
@@ -63,15 +64,20 @@ func rebuild(ctx context.Context, conn *sql.Conn, t *sqlsink.Target, a sqlsink.A
 	if err != nil {
 		return nil, err
 	}
+	if err := checkUnchanged(ctx, conn, t); err != nil {
+		return nil, err
+	}
 	definition := parseDefinition(created)
 	body, err := definition.altered(t, a)
 	if err != nil {
 		return nil, err
 	}
 	var names, values []string
-	hasRowID := !definition.has("WITHOUT")
+	// A reader may follow the rowid. It comes first, so that a column which becomes its alias overrules it.
+	if !definition.has("WITHOUT") && !slices.ContainsFunc(t.Columns, func(c sqldb.Column) bool { return strings.EqualFold(c.Name, "_rowid_") }) {
+		names, values = []string{"_rowid_"}, []string{"_rowid_"}
+	}
 	for _, c := range t.Columns {
-		hasRowID = hasRowID && !c.Identity && !strings.EqualFold(c.Name, "_rowid_")
 		if c.Generated {
 			continue
 		}
@@ -82,17 +88,27 @@ func rebuild(ctx context.Context, conn *sql.Conn, t *sqlsink.Target, a sqlsink.A
 		}
 		values = append(values, value)
 	}
-	if hasRowID { // a reader may follow it
-		names, values = append(names, "_rowid_"), append(values, "_rowid_")
-	}
 	table := server.Quote(t.Name)
 	ddl := []string{"PRAGMA foreign_keys = OFF", "PRAGMA legacy_alter_table = ON", "SAVEPOINT reel", "CREATE TABLE " + interim + " " + body}
 	if definition.has("AUTOINCREMENT") {
 		ddl = append(ddl, "INSERT INTO sqlite_sequence SELECT '"+interim+"', seq FROM sqlite_sequence WHERE name = "+quoteText(t.Name))
 	}
-	ddl = append(ddl, fmt.Sprintf("INSERT INTO %s (%s) SELECT %s FROM %s", interim, strings.Join(names, ", "), strings.Join(values, ", "), table),
+	// Two values may become one, and the table's own ON CONFLICT could then drop a row.
+	ddl = append(ddl, fmt.Sprintf("INSERT OR ABORT INTO %s (%s) SELECT %s FROM %s", interim, strings.Join(names, ", "), strings.Join(values, ", "), table),
 		"DROP TABLE "+table, "ALTER TABLE "+interim+" RENAME TO "+table)
 	return slices.Concat(ddl, attached, []string{"RELEASE reel", "PRAGMA legacy_alter_table = OFF"}), nil
+}
+
+// checkUnchanged fails if the table's columns are no longer the target's, which are all that a rebuild copies.
+func checkUnchanged(ctx context.Context, conn *sql.Conn, t *sqlsink.Target) error {
+	now := &sqldb.Table{TableName: t.TableName}
+	if err := server.Describe(ctx, conn, now); err != nil {
+		return err
+	}
+	if !slices.EqualFunc(now.Columns, t.Columns, func(a, b sqldb.Column) bool { return a.Name == b.Name }) {
+		return sqlerr.Passing(fmt.Errorf("another program has just changed table %q", t.Name))
+	}
+	return nil
 }
 
 // converted returns a column's value for its new type. Text gets it as reel spells it.

@@ -357,6 +357,33 @@ func TestWideningKeepsWhatOthersHaveWritten(t *testing.T) {
 	})
 }
 
+func TestRebuildKeepsKeysAndRows(t *testing.T) {
+	everywhere(t, func(s *site) {
+		w := s.begin(sqlsink.Options{})
+		s.must(w.writeAs(schemaWith("id integer KEY"), `{"id":70}`))
+		s.must(w.writeAs(schemaWith("id integer KEY"), `{"id":70}`))
+		s.expect("SELECT rowid, id FROM t", "70,70|71,70")
+
+		// The column becomes the rowid's alias.
+		native := reel.Column{Name: "id", Type: reel.TypeInteger, Key: 1, NotNull: true, System: "sqlite", Native: "INT8"}
+		w = s.begin(sqlsink.Options{Table: "aliased", Upsert: true})
+		s.must(w.writeAs(&reel.Schema{Columns: reel.Columns{native}}, `{"id":70}`))
+		w.write(`{"id":80}`)
+		s.expectType("aliased", "id", "", "", "INTEGER NOT NULL KEY")
+		s.expect("SELECT id FROM aliased", "70|80")
+
+		s.exec("CREATE TABLE lenient (v BOOLEAN UNIQUE ON CONFLICT REPLACE); INSERT INTO lenient VALUES (1), ('true')")
+		w = s.begin(sqlsink.Options{Table: "lenient", SchemaChanges: "apply"})
+		s.must(w.writeAs(schemaWith("v boolean"), `{"v":false}`))
+		_, ddl, _ := strings.Cut(fmt.Sprint(w.writeAs(schemaWith("v text"), `{"v":"?"}`)), "run: ")
+		s.admin.SetMaxOpenConns(1)
+		if _, err := s.admin.Exec(ddl); !strings.Contains(fmt.Sprint(err), "UNIQUE") {
+			s.Errorf("%s gave %v", ddl, err)
+		}
+		s.expect("SELECT count(*) FROM lenient", "3")
+	}, "sqlite")
+}
+
 func TestSteadyStepsLeaveTheNoteAlone(t *testing.T) {
 	everywhere(t, func(s *site) {
 		w := s.begin(sqlsink.Options{})
