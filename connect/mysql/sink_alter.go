@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/reel/reel"
@@ -50,8 +51,14 @@ func (d *sinkDialect) Alter(ctx context.Context, conn *sql.Conn, t *sqlsink.Targ
 		actions = append(actions, "MODIFY COLUMN "+definition)
 	}
 	adds := a.Adds
-	if a.DropKey {
-		actions = append(actions, "DROP PRIMARY KEY", "ADD KEY ("+t.PrimaryNames()+")")
+	const index = "`_reel_key`"
+	switch outgrown := slices.ContainsFunc(a.Changes, func(c sqlsink.Change) bool { return c.From.Key > 0 && c.To.Key == 0 }); {
+	case a.DropKey && outgrown:
+		actions = append(actions, "DROP PRIMARY KEY")
+	case a.DropKey:
+		actions = append(actions, "DROP PRIMARY KEY", "ADD KEY "+index+" ("+t.PrimaryNames()+")")
+	case outgrown && strings.Contains(created, "\n  KEY "+index):
+		actions = append(actions, "DROP KEY "+index)
 	}
 	if a.DropKey && d.requiresKey {
 		var taken []string

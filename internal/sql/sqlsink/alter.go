@@ -44,7 +44,7 @@ type Alteration struct {
 	// Adds has the definitions of new columns.
 	Adds    []string
 	Changes []Change
-	// DropKey puts a plain index in the place of the primary key.
+	// DropKey puts a plain index in the place of the primary key, unless a [Change] takes a column out of both.
 	DropKey bool
 }
 
@@ -93,7 +93,7 @@ func (w *tableWriter) planOnce(ctx context.Context, conn *sql.Conn, b *reel.Batc
 	if t.exists && !w.rows.wanted && b.Unread == nil && !w.lacksHistory() {
 		return nil
 	}
-	p := t.planFor(b, w.rows.repeats)
+	p := t.planFor(b, &w.rows.watcher)
 	if err := w.checkHalt(ctx, conn, p); err != nil {
 		return err
 	}
@@ -105,7 +105,7 @@ func (w *tableWriter) planOnce(ctx context.Context, conn *sql.Conn, b *reel.Batc
 			return w.blameFields(b, p, err)
 		}
 	}
-	if w.rows.wanted = true; p.again {
+	if w.rows.wanted, w.rows.outgrown = true, nil; p.again {
 		return errStale
 	}
 	w.rows.ruling = &ruling{batch: b, rejects: p.rejects, until: len(b.Records)}

@@ -60,7 +60,7 @@ func (p *plan) types() map[*planned]string {
 		switch {
 		case c.was != nil && to.Key > 0:
 			keys, oldKey, newKey = append(keys, c), append(oldKey, c.was.note.Column.Column), append(newKey, to.Column)
-		case c.was == nil || p.spell(c.was.note.Column) != p.spell(to):
+		case c.was == nil || c.was.note.Column.Key != to.Key || p.spell(c.was.note.Column) != p.spell(to):
 			changed, fresh = append(changed, c), append(fresh, to.Column)
 			continue
 		}

@@ -384,6 +384,40 @@ func TestRebuildKeepsKeysAndRows(t *testing.T) {
 	}, "sqlite")
 }
 
+func TestOwnKeyGivesWayToALongValue(t *testing.T) {
+	long := strings.Repeat("AAAA", 1100) // which is base64 too
+	everywhere(t, func(s *site) {
+		for table, c := range map[string]struct {
+			key   *reel.Schema
+			steps []string
+		}{
+			"at_once":  {schemaWith("k text KEY", "n integer"), []string{"a " + long}},
+			"repeated": {schemaWith("k text KEY", "n integer"), []string{"a", "a", long}},
+			"together": {schemaWith("k text(3) KEY", "n integer KEY"), []string{"a", "a " + long}},
+			"raw":      {schemaWith("k bytes KEY", "n integer"), []string{"AAAA", long}},
+		} {
+			w, count := s.begin(sqlsink.Options{Table: table}), 0
+			for _, step := range c.steps {
+				var values []string
+				for key := range strings.FieldsSeq(step) {
+					values, count = append(values, `{"k":"`+key+`","n":1}`), count+1
+				}
+				s.must(w.writeAs(c.key, values...))
+			}
+			length := len(long)
+			if table == "raw" {
+				length = length / 4 * 3
+			}
+			s.expect("SELECT count(*), max(length(k)) FROM "+table, fmt.Sprint(count, ",", length))
+		}
+		if s.kind == "mysql" {
+			if r := s.begin(sqlsink.Options{Key: []string{"k"}}).rejects(`{"k":"` + long + `"}`); r[0].Field != "k" {
+				s.Errorf("got %v", r)
+			}
+		}
+	})
+}
+
 func TestSteadyStepsLeaveTheNoteAlone(t *testing.T) {
 	everywhere(t, func(s *site) {
 		w := s.begin(sqlsink.Options{})

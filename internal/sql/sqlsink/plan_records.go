@@ -11,10 +11,17 @@ import (
 	"github.com/reel/reel/internal/schema"
 )
 
-// planFor judges a batch. If repeats is set, a key is known to come again.
-func (t *Target) planFor(b *reel.Batch, repeats bool) *plan {
+// planFor judges a batch, given what its loads have found so far.
+func (t *Target) planFor(b *reel.Batch, found *watcher) *plan {
 	p := t.newPlan()
-	p.ownKey = p.ownKey && !repeats
+	p.ownKey = p.ownKey && !found.repeats
+	for _, name := range found.outgrown {
+		if c := p.byName[name]; c != nil && c.was.cramped {
+			n := c.note
+			n.Column.Key, p.ownKey = 0, false
+			p.set(c, n, false)
+		}
+	}
 	if b.Unread != nil {
 		p.takeUnread(b.Unread)
 	}

@@ -86,7 +86,7 @@ func (p *plan) checkListed(listed reel.Columns) error {
 // would get a column, and tries no record from the first that needs another change.
 func (w *tableWriter) judgeTrial(ctx context.Context, conn *sql.Conn, b *reel.Batch) (p *plan, create []string, err error) {
 	t := w.target
-	p = t.planFor(b, false)
+	p = t.planFor(b, new(watcher))
 	if err := w.checkHalt(ctx, conn, p); err != nil {
 		return nil, nil, err
 	}

@@ -49,8 +49,8 @@ type Column struct {
 
 	note        columnNote
 	declaration *declaration // nil unless it is in [Options.Columns]
-	// watched is true if a load must look at its values. See [Target.mayBendCodes] for shunsCodes.
-	watched, shunsCodes bool
+	// watched is true if a load must look at its values. See [Target.mayBendCodes] and [Target.cramps] for the others.
+	watched, shunsCodes, cramped bool
 }
 
 func (t *Target) markers() sqldb.TableName {

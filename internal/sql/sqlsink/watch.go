@@ -1,9 +1,12 @@
 package sqlsink
 
 import (
+	"bytes"
+	"encoding/base64"
 	"errors"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/format/jsonrow"
@@ -17,9 +20,11 @@ import (
 type watcher struct {
 	// wanted says that the batch needs a plan, and repeats that a key has come again.
 	wanted, repeats bool
-	ruling          *ruling         // nil until it has had one
-	bound           *binding        // of the present record's schema, if the table evolves
-	glances         []schema.Glance // the binding's, unless there is a ruling
+	// outgrown names the columns that have had a value too long for reel's own key.
+	outgrown []string
+	ruling   *ruling         // nil until it has had one
+	bound    *binding        // of the present record's schema, if the table evolves
+	glances  []schema.Glance // the binding's, unless there is a ruling
 }
 
 // A ruling is what a plan says of the records.
@@ -41,6 +46,7 @@ type binding struct {
 
 var (
 	errUnplanned = errors.New("the table may have to change for it")
+	errOutgrown  = errors.New("it is too long for the index that reel has added")
 	// ErrKeyTaken matches the cause of a reject whose primary key the table already has.
 	ErrKeyTaken = errors.New("the primary key is taken")
 )
@@ -87,6 +93,7 @@ func (t *Target) chooseWatched() {
 			l.promised = append(l.promised, c)
 		}
 		l.evolves = l.evolves || c.note.Made
+		c.cramped = t.cramps(c)
 		c.shunsCodes = !c.note.Made && t.mayBendCodes(c)
 		c.watched = c.note.Made || c.declaration != nil || c.shunsCodes
 	}
@@ -94,6 +101,25 @@ func (t *Target) chooseWatched() {
 
 // promised reports whether the column is NOT NULL by reel's doing.
 func (c *Column) promised() bool { return c.note.Made && c.note.Column.NotNull }
+
+// cramps reports whether a column is shorter than its type only for the sake of a key that
+// nobody asked for, or of the index in that key's place. MySQL indexes 3,072 bytes.
+func (t *Target) cramps(c *Column) bool {
+	made := &c.note.Column
+	unasked := t.layout.ownKey || !slices.Contains(t.PrimaryKey, c.Name)
+	return c.note.Made && made.Key > 0 && unasked && !t.Upsert && strings.HasPrefix(c.Base, "var") && c.Width > 0 && (made.Width == 0 || made.Width > c.Width)
+}
+
+// overflows reports whether a value is longer than the column's width.
+func (c *Column) overflows(v *jsonrow.Value) bool {
+	switch {
+	case len(v.Text) <= c.Width:
+		return false
+	case c.Type == reel.TypeBytes:
+		return base64.RawStdEncoding.DecodedLen(len(bytes.TrimRight(v.Text, "="))) > c.Width
+	}
+	return utf8.RuneCount(v.Text) > c.Width
+}
 
 // guessedTypes are those that numbers were given in tables that have no note, being older.
 // A key of whole numbers was a 64-bit integer.
@@ -130,7 +156,7 @@ func (t *Target) bind(s *reel.Schema) *binding {
 	b := &binding{fits: p.halt == nil && !p.changes()}
 	for _, c := range p.columns[:len(t.columns)] {
 		var glance schema.Glance
-		if c.was.note.Made && c.declaration == nil {
+		if c.was.note.Made && c.declaration == nil && !c.was.cramped {
 			glance = p.room.Glance(&c.was.note.Column, given[c])
 		}
 		b.given, b.glances = append(b.given, given[c]), append(b.glances, glance)
@@ -166,7 +192,15 @@ func (r *Rows) watchSchema(s *reel.Schema) error {
 
 // watchField is for a field of a watched column that has not passed at a glance. A plan has made the same checks.
 func (r *Rows) watchField(c *Column, f *jsonrow.Field, s *reel.Schema) error {
-	if r.ruling != nil {
+	switch outgrown := c.cramped && c.overflows(&f.Value); {
+	case outgrown && r.ruling == nil: // a plan may reject the record, and the key then stays
+		return errUnplanned
+	case outgrown:
+		if !slices.Contains(r.outgrown, c.Name) {
+			r.outgrown = append(r.outgrown, c.Name)
+		}
+		return errOutgrown
+	case r.ruling != nil:
 		return nil
 	}
 	n := &c.note
@@ -205,6 +239,10 @@ func (r *Rows) watchReject(cause error) (counts bool) {
 		r.repeats, r.wanted = true, true
 		return false
 	}
+	if errors.Is(cause, errOutgrown) {
+		r.wanted = true
+		return false
+	}
 	r.wanted = r.wanted || r.ruling == nil && (t.layout.evolves || errors.Is(cause, errUnplanned))
 	return true
 }
@@ -214,7 +252,7 @@ func (r *Rows) awaitsPlan(t *Target) bool {
 	if r.ruling == nil {
 		return r.wanted || !t.layout.read
 	}
-	return !r.ruling.trial && (!t.layout.read || r.repeats && t.layout.ownKey)
+	return !r.ruling.trial && (!t.layout.read || r.repeats && t.layout.ownKey || r.outgrown != nil)
 }
 
 // namesNoRow reports whether a part of a tombstone's key is one that no row can have, as
