@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/format/jsonrow"
 )
 
 func TestAGlancePassesOnlyWhatAColumnHolds(t *testing.T) {
@@ -15,6 +16,10 @@ func TestAGlancePassesOnlyWhatAColumnHolds(t *testing.T) {
 		2021-01-31T09:30:00.123456 2021-01-31T09:30:00.1234567 2021-01-31t09:30:00 2021-02-30T09:30:00 2021-31-01T09:30:00 0000-01-01T00:00:00
 		2021-01-31T24:00:00 2016-12-31T23:59:60 2021-01-31T09:60:00 2021/01/31T09:30:00 +021-01-31T09:30:00`) {
 		values = append(values, `"`+moment+`"`, `"`+moment+`Z"`, `"`+moment+`z"`, `"`+moment+`+01:00"`)
+	}
+	var parsed []*jsonrow.Value
+	for _, text := range values {
+		parsed = append(parsed, valueOf(t, text))
 	}
 	passed := map[string]int{}
 	for _, room := range []Room{roomy, cramped, {Unsized: true, Numeric: "NUMERIC", SecondPlaces: 9}} {
@@ -30,14 +35,13 @@ func TestAGlancePassesOnlyWhatAColumnHolds(t *testing.T) {
 				c.Key = flags >> 4
 				for _, given := range []*reel.Column{nil, &column, {Type: reel.TypeInteger}, {Type: reel.TypeText}} {
 					glance := room.Glance(&c, given)
-					for _, text := range values {
-						v := valueOf(t, text)
+					for _, v := range parsed {
 						if !glance.Passes(v) {
 							continue
 						}
 						passed[typeName]++
 						if _, err := convert(nil, v); !room.Holds(&c, v, given) && (!glance.times || !Fails(err)) {
-							t.Fatalf("%s passes %s %+v where decimals have %d digits, given %v", text, typeName, c, room.Digits, given)
+							t.Fatalf("%s passes %s %+v where decimals have %d digits, given %v", v.Raw, typeName, c, room.Digits, given)
 						}
 					}
 				}
