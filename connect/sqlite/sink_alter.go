@@ -39,12 +39,27 @@ func (sinkDialect) Alter(ctx context.Context, conn *sql.Conn, t *sqlsink.Target,
 		}
 	}
 	if a.DropKey {
+		if err := checkUnreferred(ctx, conn, t); err != nil {
+			return nil, err
+		}
 		ddl = append(ddl, "CREATE INDEX IF NOT EXISTS "+server.Quote(t.Name+"_by_reel_key")+" ON "+table+" ("+t.PrimaryNames()+")")
 	}
 	for _, definition := range a.Adds {
 		ddl = append(ddl, "ALTER TABLE "+table+" ADD COLUMN "+definition)
 	}
 	return ddl, nil
+}
+
+// checkUnreferred fails if a foreign key needs the table's primary key. SQLite would let that
+// go, and then refuse every write to the referring table.
+func checkUnreferred(ctx context.Context, conn *sql.Conn, t *sqlsink.Target) error {
+	var child string
+	found, err := sqldb.First(ctx, conn, `SELECT s.name FROM sqlite_schema s, pragma_foreign_key_list(s.name) k
+		WHERE s.type = 'table' AND k."table" = ? COLLATE NOCASE AND (k."to" IS NULL OR k."to" = ? COLLATE NOCASE) LIMIT 1`, []any{t.Name, t.PrimaryKey[0]}, &child)
+	if found {
+		return reel.Permanentf("a record repeats or lacks the primary key, which reel cannot drop while table %q refers to it: set mode to upsert, or remove that foreign key", child)
+	}
+	return err
 }
 
 // rebuild follows "Making Other Kinds Of Table Schema Changes" in SQLite's manual. Its

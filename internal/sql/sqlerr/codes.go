@@ -36,6 +36,7 @@ func stateClass(a Answer) Class {
 	case "0A", "54", // unsupported features, fixed limits
 		"21", "22", "23", "44", // bad data, broken constraints
 		"28",             // refused logins
+		"2B",             // something depends on what is to be dropped
 		"3D", "3F", "42", // missing objects, bad SQL, missing grants
 		"45", "P0": // raised by a routine
 		return Final

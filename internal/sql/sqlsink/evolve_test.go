@@ -418,6 +418,22 @@ func TestOwnKeyGivesWayToALongValue(t *testing.T) {
 	})
 }
 
+func TestWhatDependsOnATableStopsItsChange(t *testing.T) {
+	typed := schemaWith("id integer KEY", "n integer")
+	everywhere(t, func(s *site) {
+		w := s.begin(sqlsink.Options{})
+		s.must(w.writeAs(typed, `{"id":1,"n":1}`))
+		s.exec("CREATE TABLE child (id bigint REFERENCES t (id)); CREATE VIEW v AS SELECT n FROM t")
+		s.expectError(w.writeAs(typed, `{"id":1,"n":2}`), s.pick("DROP CONSTRAINT", "", `"child" refers to it`))
+		s.exec("INSERT INTO child VALUES (1)")
+		if err := w.writeAs(nil, `{"id":2,"n":1.5}`); s.kind == "postgres" {
+			s.expectError(err, "used by a view")
+		} else {
+			s.must(err)
+		}
+	}, "postgres", "sqlite")
+}
+
 func TestSteadyStepsLeaveTheNoteAlone(t *testing.T) {
 	everywhere(t, func(s *site) {
 		w := s.begin(sqlsink.Options{})
