@@ -192,7 +192,7 @@ func (w *tableWriter) runPending(ctx context.Context, conn *sql.Conn, ddl []stri
 	if err := w.look(ctx, conn); err != nil || w.target.exists {
 		return err
 	}
-	return reel.Permanentf("the catalog does not show the result of %s: check the name and the user's grants", ddl[0])
+	return notShown(ddl)
 }
 
 // changes lists the changes of type that a pending note tells of.

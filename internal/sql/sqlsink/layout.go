@@ -90,7 +90,7 @@ func (w *tableWriter) readLayout(ctx context.Context, conn *sql.Conn) error {
 			return err
 		}
 		if err := json.Unmarshal(detail, &note); found && err != nil {
-			return reel.Permanentf("a row of %s in the state %q is damaged: %w", markersTable, stateLayout, err)
+			return damaged(stateLayout, err)
 		}
 	}
 	if err := w.adopt(ctx, conn, note, version); err != nil || !w.target.layout.outdated {

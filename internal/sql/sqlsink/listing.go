@@ -5,7 +5,6 @@ import (
 	"context"
 	"database/sql"
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -138,8 +137,4 @@ func (s *sink) listFilled(ctx context.Context, conn *sql.Conn, st *step) error {
 		return err
 	}
 	return s.storeListings(ctx, conn, st.Mark, listings)
-}
-
-func damaged(state string, cause error) error {
-	return reel.Permanent(fmt.Errorf("a row of %s in the state %q is damaged: %w", markersTable, state, cause))
 }

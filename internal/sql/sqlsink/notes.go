@@ -78,3 +78,7 @@ func (w *tableWriter) loadNotes(ctx context.Context, conn *sql.Conn, pipeline, s
 		[]any{w.destination(), state, pipeline}, []any{&detail}, func() { details = append(details, detail) })
 	return details, err
 }
+
+func damaged(state string, cause error) error {
+	return reel.Permanentf("a row of %s in the state %q is damaged: %w", markersTable, state, cause)
+}

@@ -55,6 +55,10 @@ func notDefined(ddl []string, cause error) error {
 	return fmt.Errorf("%w: mend that, or adapt this and run it yourself: %s", cause, strings.Join(ddl, "; "))
 }
 
+func notShown(ddl []string) error {
+	return reel.Permanentf("the catalog does not show the result of %s: check the name and the user's grants", ddl[0])
+}
+
 // confirm looks whether some DDL, which ended with failure or nil, has had its effect.
 func (w *tableWriter) confirm(ctx context.Context, conn *sql.Conn, ddl []string, failure error, done func(*Target) bool) error {
 	err := w.look(ctx, conn)
@@ -66,7 +70,7 @@ func (w *tableWriter) confirm(ctx context.Context, conn *sql.Conn, ddl []string,
 	case err != nil:
 		return err
 	}
-	return reel.Permanentf("the catalog does not show the result of %s: check the name and the user's grants", ddl[0])
+	return notShown(ddl)
 }
 
 // prepareNotes creates reel_commits in the table's schema if it is missing, and a
