@@ -81,6 +81,42 @@ func ExampleTransformFunc() {
 	// {"id":2,"item":"jam"}: sold out
 }
 
+// Make typed records for two tables, which the sink creates.
+func ExampleSchema() {
+	db, remove := shop()
+	defer remove()
+	p := copyOrders(db)
+
+	columns := reel.Columns{{Name: "id", Type: reel.TypeInteger, Key: 1, NotNull: true}}
+	check(columns.Set("fee", "decimal(12,2)"))
+	sales := reel.Schema{Table: "sales", Columns: columns}.Shared()
+	taxes := reel.Schema{Table: "taxes", Columns: columns}.Shared()
+	p.Transform = reel.TransformFunc(func(_ context.Context, in, out *reel.Batch) error {
+		for _, r := range in.Records {
+			r.Op = reel.OpInsert
+			r.Schema, r.Value = sales, fmt.Appendf(nil, `{"id":%d,"fee":20}`, r.Offset)
+			out.Add(r)
+			r.Schema, r.Value = taxes, fmt.Appendf(nil, `{"id":%d,"fee":3.8}`, r.Offset)
+			out.Add(r)
+		}
+		return nil
+	})
+	sink, err := sqlite.NewSink(db, sqlite.SinkOptions{Table: "{table}"})
+	check(err)
+	p.Sink = sink
+	check(p.Run(context.Background()))
+
+	for _, table := range []string{"sales", "taxes"} {
+		var rows int
+		var fee string
+		check(db.QueryRow("SELECT (SELECT count(*) FROM "+table+"), type FROM pragma_table_info(?) WHERE name = 'fee'", table).Scan(&rows, &fee))
+		fmt.Println(table, rows, fee)
+	}
+	// Output:
+	// sales 3 NUMERIC(12,2)
+	// taxes 3 NUMERIC(12,2)
+}
+
 // An ordinary error is retried. A permanent one ends the run.
 func ExamplePermanent() {
 	db, remove := shop()
