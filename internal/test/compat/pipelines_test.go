@@ -23,10 +23,13 @@ func eachWorld(t *testing.T, test func(w *world, seen []byte)) {
 
 func TestStoredPipelinesCarryOn(t *testing.T) {
 	eachWorld(t, func(w *world, seen []byte) {
-		ledger, routes := w.ledger(), w.routesIn(seen)
-		w.expectSeen(seen, w.seePipelines(ledger, routes))
-		for _, r := range routes {
+		ledger := w.ledger()
+		w.expectPipelinesSeen(seen, ledger)
+		for _, r := range w.routesIn(seen, routes) {
 			w.carryOn(r, w.pipeline(r, ledger))
+		}
+		if w.hasTyped(seen) {
+			w.carryOnTyped(ledger)
 		}
 	})
 }
@@ -87,12 +90,15 @@ func (w *world) emptyLedger() *reel.Ledger {
 func TestStoredMarkersReplaceALostLedger(t *testing.T) {
 	eachWorld(t, func(w *world, seen []byte) {
 		ledger := w.emptyLedger()
-		for _, r := range w.routesIn(seen) {
+		for _, r := range w.routesIn(seen, routes) {
 			p := w.pipeline(r, ledger)
 			p.KfkOffsetGroup = "" // the table went with the ledger
 			w.change(p.Reset(w.t.Context(), reel.ToSink()))
 			must(w.t, p.Run(w.t.Context()))
 			w.expect(r, "after a reset and a run", storedRecords)
+		}
+		if w.hasTyped(seen) {
+			w.resetTyped(ledger)
 		}
 	})
 }
@@ -101,10 +107,10 @@ func TestStoredMarkersReplaceALostLedger(t *testing.T) {
 func TestLookingUpgradesNothing(t *testing.T) {
 	eachWorld(t, func(w *world, seen []byte) {
 		version := func() string { return w.column("SELECT MAX(version_id) FROM reel_migrations")[0] }
-		stored, routes := version(), w.routesIn(seen)
+		stored := version()
 		ledger, err := reel.FindLedger(w.t.Context(), w.pool)
 		must(w.t, err)
-		w.expectSeen(seen, w.seePipelines(ledger, routes))
+		w.expectPipelinesSeen(seen, ledger)
 		p := w.pipeline(routeNamed("by_time"), ledger)
 		w.change(p.PlanRewind(w.t.Context(), reel.ToStep(w.steps(p)[0].Number).WithUndo()))
 		if now := version(); now != stored {

@@ -84,10 +84,15 @@ func rejectOne(_ context.Context, in, out *reel.Batch) (rejects error) {
 
 var quiet = slog.New(slog.DiscardHandler)
 
+func newWorker(name string, ledger *reel.Ledger) *reel.Pipeline {
+	return &reel.Pipeline{Name: name, Ledger: ledger, Logger: quiet,
+		Limits: reel.Limits{Records: 2}, UntilEmpty: true, Takeover: true, KeepRejects: true}
+}
+
 // pipeline returns a new worker for the route.
 func (w *world) pipeline(r route, ledger *reel.Ledger) *reel.Pipeline {
-	p := &reel.Pipeline{Name: r.name, Ledger: ledger, Transform: reel.TransformFunc(rejectOne), Logger: quiet,
-		Limits: reel.Limits{Records: 2}, UntilEmpty: true, Takeover: true, KeepRejects: true}
+	p := newWorker(r.name, ledger)
+	p.Transform = reel.TransformFunc(rejectOne)
 	if r.name == mirroredRoute && strings.HasPrefix(w.url, "mysql:") {
 		p.KfkOffsetGroup = "billing"
 	}
@@ -107,12 +112,16 @@ func (w *world) pipeline(r route, ledger *reel.Ledger) *reel.Pipeline {
 		p.Sink, err = kafka.NewSink(w.topic(out), kafka.SinkOptions{})
 	}
 	must(w.t, err)
+	w.closeLater(p)
+	return p
+}
+
+func (w *world) closeLater(p *reel.Pipeline) {
 	for _, end := range []any{p.Source, p.Sink} {
 		if closer, ok := end.(io.Closer); ok {
 			w.t.Cleanup(func() { closer.Close() })
 		}
 	}
-	return p
 }
 
 func (w *world) topic(name string) kafka.Connection {
@@ -168,17 +177,23 @@ func (w *world) output(r route) (values []string) {
 			values = append(values, `{"id":`+id+`}`)
 		}
 	case toFolder:
-		files, err := filepath.Glob(filepath.Join(w.dir, out, "*.jsonl"))
-		must(w.t, err)
-		for _, name := range files {
-			text, err := os.ReadFile(name)
-			must(w.t, err)
-			values = append(values, strings.Fields(string(text))...)
-		}
+		values = w.lines(out)
 	case toTopic:
 		for _, record := range w.read(out) {
 			values = append(values, string(record.Value))
 		}
+	}
+	return values
+}
+
+// lines returns the values in a folder's files.
+func (w *world) lines(folder string) (values []string) {
+	files, err := filepath.Glob(filepath.Join(w.dir, folder, "*.jsonl"))
+	must(w.t, err)
+	for _, name := range files {
+		text, err := os.ReadFile(name)
+		must(w.t, err)
+		values = append(values, strings.Fields(string(text))...)
 	}
 	return values
 }

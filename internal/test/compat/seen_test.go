@@ -45,13 +45,20 @@ func (w *world) seePipelines(ledger *reel.Ledger, routes []route) []byte {
 	return w.sightings(all)
 }
 
-// routesIn returns the routes that a fixture has. Later ones may have more.
-func (w *world) routesIn(seen []byte) []route {
+// routesIn returns those of the routes that a fixture has. Later ones may have more.
+func (w *world) routesIn(seen []byte, routes []route) []route {
 	var all []sighting
 	must(w.t, json.Unmarshal(seen, &all))
 	return slices.DeleteFunc(slices.Clone(routes), func(r route) bool {
 		return !slices.ContainsFunc(all, func(s sighting) bool { return s.Of == r.name })
 	})
+}
+
+func (w *world) hasTyped(seen []byte) bool { return len(w.routesIn(seen, typedRoutes)) > 0 }
+
+func (w *world) expectPipelinesSeen(seen []byte, ledger *reel.Ledger) {
+	w.t.Helper()
+	w.expectSeen(seen, w.seePipelines(ledger, w.routesIn(seen, slices.Concat(routes, typedRoutes))))
 }
 
 // expectSeen fails unless today's code reports all that the release did.

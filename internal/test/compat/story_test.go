@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"golang.org/x/tools/txtar"
@@ -31,7 +32,8 @@ func (w *world) recordPipelines() *txtar.Archive {
 		w.live(r, ledger)
 		w.die(r, ledger)
 	}
-	return w.save(w.seePipelines(ledger, routes))
+	w.recordTyped(ledger)
+	return w.save(w.seePipelines(ledger, slices.Concat(routes, typedRoutes)))
 }
 
 func (w *world) live(r route, ledger *reel.Ledger) {
@@ -162,7 +164,8 @@ func (s *freezingSink) Write(ctx context.Context, b *reel.Batch) error {
 			return err
 		}
 	case beforeRename:
-		obstacle := filepath.Join(s.world.dir, b.Mark.Pipeline+"_out", fmt.Sprintf("%012d-%.8s.jsonl", b.Mark.Step, b.Mark.ID))
+		table := b.Records[len(b.Records)-1].Table() // only a routed folder's records have one
+		obstacle := filepath.Join(s.world.dir, b.Mark.Pipeline+"_out", table, fmt.Sprintf("%012d-%.8s.jsonl", b.Mark.Step, b.Mark.ID))
 		if os.Mkdir(obstacle, 0o777) != nil || s.markingSink.Write(ctx, b) == nil || os.Remove(obstacle) != nil {
 			return reel.Permanent(fmt.Errorf("%s did not stop the rename", obstacle))
 		}

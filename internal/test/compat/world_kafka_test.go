@@ -28,6 +28,7 @@ type logEntry struct {
 	Time          time.Time           `json:"time,omitzero"`
 	Key           string              `json:"key,omitzero"`
 	Value         string              `json:"value,omitzero"`
+	Tombstone     bool                `json:"tombstone,omitzero"`
 	Headers       []map[string]string `json:"headers,omitzero"`
 }
 
@@ -90,6 +91,7 @@ func (w *world) entryOf(r *kgo.Record) logEntry {
 		return e
 	}
 	e.Transactional, e.Time, e.Key, e.Value = r.Attrs.IsTransactional(), r.Timestamp.UTC(), string(r.Key), string(r.Value)
+	e.Tombstone = r.Value == nil
 	for _, h := range r.Headers {
 		e.Headers = append(e.Headers, map[string]string{h.Key: string(h.Value)})
 	}
@@ -124,6 +126,9 @@ func (w *world) loadTopic(topic, text string) {
 			continue
 		}
 		r := &kgo.Record{Topic: topic, Partition: e.Partition, Timestamp: e.Time, Value: []byte(e.Value)}
+		if e.Tombstone {
+			r.Value = nil
+		}
 		if e.Key != "" {
 			r.Key = []byte(e.Key)
 		}

@@ -120,6 +120,10 @@ func (w *world) names(topics []string) (pairs []string) {
 // back, it makes them long dead whatever the clock of a later test says.
 var lastSeen = regexp.MustCompile(`(?m)(^INSERT INTO \S*reel_workers .*?'|"seen\\?":\\?")20\d\d-`)
 
+// oids finds a table's birthmark on PostgreSQL. Set to OIDs that no table gets, it
+// always reads as that of a restored backup, whatever a later server hands out.
+var oids = regexp.MustCompile(`"birthmark":"\d+ \d+"`)
+
 // save returns the world as a fixture, with no trace of this machine.
 func (w *world) save(seen []byte) *txtar.Archive {
 	topics := w.topics()
@@ -140,6 +144,7 @@ func (w *world) save(seen []byte) *txtar.Archive {
 	pairs := append(w.names(topics), "host-1", fmt.Sprintf("%s-%d", host, os.Getpid()), "host:1", fmt.Sprintf("%s:%d", host, os.Getpid()))
 	slices.Reverse(pairs)
 	text := strings.NewReplacer(pairs...).Replace(string(txtar.Format(&txtar.Archive{Files: parts})))
+	text = oids.ReplaceAllString(text, `"birthmark":"1 2"`)
 	return txtar.Parse([]byte(lastSeen.ReplaceAllString(text, "${1}2020-")))
 }
 
