@@ -17,7 +17,12 @@ var (
 	errNotTime  = errors.New("it is not a time like 2021-01-31 or 2021-01-31T09:30:00Z")
 	errNotDate  = errors.New("it has a time of day")
 	errNotClock = errors.New("it is not a time like 09:30:00")
+
+	errTimeSpelling = fmt.Errorf("%w: correct it or, "+adviseTimeFormat+"its pattern or unit", errNotTime)
 )
+
+// A file source rewrites only the times of declared columns, so time_format alone does not reach a sink.
+const adviseTimeFormat = "in a file source, give the column its type in `columns` and set `time_format` to "
 
 // A timeReader reads what the setting time does. A text without an offset is in UTC,
 // and one that could be read in two ways is refused, whatever came before it.
@@ -31,6 +36,10 @@ func newTimeReader() *timeReader {
 func (r *timeReader) read(text []byte) (t time.Time, places int, err error) {
 	t, err = r.dates.Read(text)
 	switch {
+	case errors.Is(err, units.ErrDayOrder), errors.Is(err, units.ErrShortYear):
+		return t, 0, fmt.Errorf("%w: write it like 2021-01-31 or, "+adviseTimeFormat+"dmy or mdy", err)
+	case errors.Is(err, units.ErrNoDate) && len(text) > 0 && isDigit(text[0]):
+		return t, 0, errTimeSpelling
 	case errors.Is(err, units.ErrNoDate):
 		return t, 0, errNotTime
 	case err != nil:
