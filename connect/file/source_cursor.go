@@ -59,7 +59,7 @@ func (s *source) openCursor(ctx context.Context, sp span, warn func(int64, strin
 	}
 	if o, err = input.Survey(t.again(t.final || known.Line > 0), o); err == nil {
 		if o.Types = sp.types(o); o.Types == "" {
-			o.Types, err = input.Settle(ctx, t.again(t.final), o, sp.lines)
+			o.Types, err = input.SettleWithTotals(ctx, func() io.Reader { return t.again(t.final) }, o, sp.lines)
 		}
 	}
 	if err != nil {

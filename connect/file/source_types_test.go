@@ -216,3 +216,26 @@ func TestFileWithoutHeader(t *testing.T) {
 		t.Errorf("without columns: %v", err)
 	}
 }
+
+func TestTotalsAndUnclearPointsAreRejectsWhereverStepsAreCut(t *testing.T) {
+	path := newFile(t, "a.csv", "Nr;Betrag;Menge\n1;1,50;2\n2;19,90;1.000\nGesamtergebnis;21,40;\n")
+	want := []string{`{"Nr":1,"Betrag":1.50,"Menge":2}`, "2;19,90;1.000", "Gesamtergebnis;21,40;"}
+	for size := 1; size <= len(want); size++ {
+		var got []string
+		for at := reel.Position(""); len(got) < len(want); {
+			// Each step has a new source, which knows only the position.
+			w, b := newWalk(t, path, SourceOptions{}, at), new(reel.Batch)
+			b.Reset(reel.Limits{Records: size})
+			read, err := w.source.Read(t.Context(), []reel.Range{{Partition: partition, From: at}}, b)
+			must(t, err)
+			must(t, w.source.(io.Closer).Close())
+			for _, r := range b.Records {
+				got = append(got, string(r.Value))
+			}
+			at = read[0].Until
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("steps of %d: got %q", size, got)
+		}
+	}
+}

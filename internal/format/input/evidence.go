@@ -3,7 +3,6 @@ package input
 import (
 	"bytes"
 	"fmt"
-	"slices"
 )
 
 // evidence is what the cells of one column have shown of its type.
@@ -13,11 +12,16 @@ type evidence struct {
 	numbers, others int
 	// hasNulls is set by a cell that is null among numbers and a string among text.
 	hasNulls bool
+	// hasDecimalComma is set by a cell such as 19,90, which is a number in no other way.
+	hasDecimalComma bool
 	// hasTotal is set by a row that would be one of totals, had it been the last.
 	hasTotal bool
 	// doubt is the first cell that may have been meant as a number, and is not plainly one.
 	doubt     []byte
 	doubtLine int64
+	// point is a cell such as 1.000, whose point may part thousands.
+	point     []byte
+	pointLine int64
 }
 
 // A reading sums up a column's cells in one notation.
@@ -61,6 +65,10 @@ func (t *table) weigh(e *evidence, c *column, text []byte, line int64, totals bo
 	}
 	e.own.add(own, isOwn)
 	e.comma.add(comma, isComma)
+	if e.point == nil && isComma && isOwn && comma&hasGroups != 0 {
+		e.point, e.pointLine = bytes.Clone(text), line
+	}
+	e.hasDecimalComma = e.hasDecimalComma || isComma && !isOwn && comma&hasFraction != 0
 	// Digits after a zero or a plus are a code, and nothing to warn of.
 	if (e.doubt == nil || line < e.doubtLine) && (!isOwn || own&unsure != 0) && len(bytes.TrimLeft(text, "+0123456789")) > 0 {
 		e.doubt, e.doubtLine = bytes.Clone(text), line
@@ -104,25 +112,16 @@ func (t *table) typeOf(e *evidence, c *column) columnType {
 	return textColumn
 }
 
-// besideOthers corrects the type of a column that has not shown its decimal mark, if another has a comma.
-func (t *table) besideOthers(holds columnType, e *evidence) columnType {
-	if (holds == plainNumbers || holds == signedNumbers) && !e.comma.refuted &&
-		slices.ContainsFunc(t.columns, func(c column) bool { return c.holds == commaNumbers }) {
-		return wholeNumbers
-	}
-	return holds
-}
-
 // numberAdvice says what would settle a cell that is not plainly a number.
 func (t *table) numberAdvice(text []byte, c *column) string {
 	o := &t.options
-	_, has, _ := t.notation.respell(nil, text)
+	settings := o.marksFor(text)
 	switch _, _, isComma := commaNotation.respell(nil, text); {
 	case isComma && !o.namesMarks() && bytes.IndexByte(text, ',') >= 0:
 		return fmt.Sprintf("use %s if the comma is decimal, %s if it parts thousands, or %s if this is text",
 			o.setting("decimal", "comma"), o.setting("thousands", "comma"), o.setting("decimal", "point"))
-	case isComma || has&(hasGroups|hasSpaces) != 0:
-		return fmt.Sprintf("if it is a number, name its marks with %s, %s or the like", o.setting("thousands", "space"), o.setting("decimal", "comma"))
+	case settings != "":
+		return "if it is a number, use " + settings
 	case o.Flags:
 		return "if it is meant as a number, write it like -1234.5"
 	}

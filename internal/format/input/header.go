@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"unicode"
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/format/jsonrow"
@@ -18,6 +19,8 @@ type column struct {
 	// declared is nil unless the setting columns has it.
 	declared *reel.Column
 	holds    columnType
+	// asks is set for numbers whose point may part thousands, so that 1.000 has no value.
+	asks bool
 	// usual is the kind of a cell that can be taken as it is written, or zero.
 	usual jsonrow.Kind
 }
@@ -64,6 +67,7 @@ func (t *table) nameByDeclaration() {
 func (t *table) setColumns(headings [][]byte, names []jsonrow.Field) {
 	t.columns = make([]column, len(headings))
 	letters, _, _ := bytes.Cut([]byte(t.options.Types), []byte("/"))
+	letters, t.sumRow = cutSumRow(letters)
 	for i, heading := range headings {
 		c, holds := &t.columns[i], untyped
 		c.heading, c.name, c.declared = heading, names[i].Name, t.options.Columns.Find(string(names[i].Name))
@@ -72,7 +76,8 @@ func (t *table) setColumns(headings [][]byte, names []jsonrow.Field) {
 			t.named = i + 1
 		}
 		if i < len(letters) {
-			holds = columnType(letters[i])
+			letter := rune(letters[i])
+			holds, c.asks = columnType(unicode.ToLower(letter)), unicode.IsUpper(letter)
 		}
 		t.setType(c, holds)
 	}

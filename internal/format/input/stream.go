@@ -29,7 +29,7 @@ func SurveyStream(source io.Reader, o Options) (Options, io.Reader, error) {
 		h.patience = headTime
 		found, err := Survey(h.again(mostSurveyed), o)
 		if err == nil {
-			found.Types, err = Settle(context.Background(), h.again(headSize), found, AllLines)
+			found.Types, err = SettleWithTotals(context.Background(), func() io.Reader { return h.again(headSize) }, found, AllLines)
 		}
 		if !errors.Is(err, ErrNotYet) {
 			return found, h, err

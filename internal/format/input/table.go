@@ -20,6 +20,7 @@ type table struct {
 	// around a cell's text taken for layout.
 	padded   bool
 	types    Types
+	sumRow   sumRow
 	notation notation
 	cells    cells
 	warned   [doubts]int
@@ -108,6 +109,9 @@ func (t *table) take(row *Row) (found bool, err error) {
 	}
 	if count := t.cells.count(); count < t.named && t.warned[doubtShortRow] == 0 {
 		t.warn(doubtShortRow, row.Line, "the row has %d of %d cells; here and below, missing cells are null", count, t.named)
+	}
+	if row.Line == t.sumRow.line && t.sumRow == sumRowOf(row.Line, &t.cells) {
+		return false, errSumRow
 	}
 	if label, full := t.cells.totalsLabel(t.named); label >= 0 && t.options.Strict {
 		if c := &t.columns[label]; c.holds != wordColumn && (!full || !holdsText(c.declared)) {

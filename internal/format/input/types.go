@@ -9,6 +9,7 @@ import (
 	"io"
 	"math"
 	"strings"
+	"unicode"
 )
 
 // A columnType says how all the cells of a CSV's column are read. Ledgers store these letters.
@@ -24,15 +25,13 @@ const (
 	plainNumbers columnType = 'n'
 	// signedNumbers may have a plus or spaces too, but have not shown what a comma means.
 	signedNumbers columnType = 's'
-	// wholeNumbers stand beside commaNumbers, so that a point in them may part thousands.
-	wholeNumbers columnType = 'i'
 	// groupedNumbers may have any trait, and so may commaNumbers, whose decimal mark is a comma.
 	groupedNumbers columnType = 'g'
 	commaNumbers   columnType = 'c'
 )
 
 func (c columnType) isNumber() bool {
-	return c == plainNumbers || c == signedNumbers || c == wholeNumbers || c == groupedNumbers || c == commaNumbers
+	return c == plainNumbers || c == signedNumbers || c == groupedNumbers || c == commaNumbers
 }
 
 // takes reports whether a number with these traits is surely one in such a column.
@@ -42,15 +41,14 @@ func (c columnType) takes(has traits) bool {
 		return has&unsure == 0 || has&hasFraction != 0
 	case signedNumbers:
 		return has&hasGroups == 0 || has&hasFraction != 0
-	case wholeNumbers:
-		return has&(hasGroups|hasFraction) == 0
 	default:
 		return true
 	}
 }
 
-// Types has a letter for each column of a CSV, a slash, and a checksum of the settings
-// that the letters rest on. It is a stored format. JSON Lines has the empty Types.
+// Types has a letter for each column of a CSV, in upper case if the column asks about 1.000,
+// then any [sumRow], a slash, and a checksum of the settings that all this rests on.
+// It is a stored format. JSON Lines has the empty Types.
 type Types string
 
 // HoldUnder reports whether the types were settled with these options, as [Survey] gave
@@ -73,9 +71,11 @@ func (o *Options) typesSuffix() string {
 func (t *table) spellTypes() {
 	letters := make([]byte, len(t.columns))
 	for i := range t.columns {
-		letters[i] = byte(t.columns[i].holds)
+		if letters[i] = byte(t.columns[i].holds); t.columns[i].asks {
+			letters[i] = byte(unicode.ToUpper(rune(letters[i])))
+		}
 	}
-	t.types = Types(string(letters) + t.options.typesSuffix())
+	t.types = Types(string(letters) + t.sumRow.spell() + t.options.typesSuffix())
 }
 
 // AllLines is for [Settle].
@@ -88,21 +88,30 @@ func Settle(ctx context.Context, source io.Reader, o Options, mostLines int64) (
 	if o.Format != CSV {
 		return "", nil
 	}
+	s, err := gather(ctx, source, o, mostLines, nil)
+	if err != nil {
+		return "", err
+	}
+	s.conclude()
+	return s.types, nil
+}
+
+// gather reads the rows for their evidence. Given sums, it adds them up too, and ends once those are ruled out.
+func gather(ctx context.Context, source io.Reader, o Options, mostLines int64, sums *sums) (*settler, error) {
 	watched := &watched{ctx: ctx, from: source}
 	o.Types = ""
 	r := NewReader(watched, o)
-	s := settler{table: &r.table, label: -1}
-	for r.lines.unsummed = true; r.lines.at.Line < mostLines; {
+	s := &settler{table: &r.table, label: -1, last: cells{delimiter: r.table.cells.delimiter}, sums: sums}
+	for r.lines.unsummed = true; r.lines.at.Line < mostLines && (sums == nil || len(sums.lacks) > 0); {
 		line, err := r.lines.pass()
 		if err != nil || s.read(line) != nil {
 			break
 		}
 	}
 	if err := watched.err; err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, ErrNotYet) {
-		return "", err
+		return nil, err
 	}
-	s.conclude()
-	return s.types, nil
+	return s, nil
 }
 
 // watched tells a source's errors from those in its text.
@@ -130,6 +139,10 @@ type settler struct {
 	units     bool
 	// label is the place of the label if the last row was a full one like a row of totals, or else -1.
 	label int
+	// last is the last row so far.
+	last     cells
+	lastLine int64
+	sums     *sums
 }
 
 // countedRows is how far a column of text is still looked at, to tell whether it is mostly numbers.
@@ -174,6 +187,10 @@ func (s *settler) read(line []byte) error {
 			s.weigh(e, &s.columns[i], text, number, label >= 0)
 		}
 	}
+	if s.sums != nil && label < 0 {
+		s.sums.add(s.table)
+	}
+	s.cells, s.last, s.lastLine = s.last, s.cells, number
 	return nil
 }
 
@@ -191,17 +208,17 @@ func (s *settler) conclude() {
 			s.weigh(&s.evidence[i], &s.columns[i], s.first[i], s.firstLine, false)
 		}
 	}
-	for i := range s.columns {
-		s.columns[i].holds = s.typeOf(&s.evidence[i], &s.columns[i])
-	}
+	marks := s.marks()
 	for i := range s.columns {
 		c, e := &s.columns[i], &s.evidence[i]
-		if c.holds = s.besideOthers(c.holds, e); c.holds.isNumber() {
+		if c.holds, c.asks = s.typeAmong(marks, e, c); c.holds.isNumber() {
 			continue
 		} else if e.hasTotal {
 			c.holds = wordColumn
 		}
-		if c.declared == nil && e.doubt != nil && (e.numbers >= e.others || amountLike.Match(e.doubt)) {
+		if c.declared == nil && e.readsEitherWay(e.comma) && e.point != nil {
+			s.warn(doubtText, e.pointLine, "with %.40q, column %.60q is text throughout: %s", e.point, c.name, s.options.pointAdvice())
+		} else if c.declared == nil && e.doubt != nil && (e.numbers >= e.others || amountLike.Match(e.doubt)) {
 			s.warn(doubtText, e.doubtLine, "with %.40q, column %.60q is text throughout: %s", e.doubt, c.name, s.numberAdvice(e.doubt, c))
 		}
 	}

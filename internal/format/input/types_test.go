@@ -98,7 +98,7 @@ func TestNoCellContradictsASettledColumn(t *testing.T) {
 		for _, value := range values {
 			texts, numbers = texts || value[0] == '"', numbers || isNumber([]byte(value))
 		}
-		asks := !o.namesMarks() && slices.ContainsFunc(cells, func(c string) bool { return strings.Contains(c, ",") })
+		asks := !o.namesMarks() && slices.ContainsFunc(cells, func(c string) bool { return strings.Contains(c, ",") || hasUnclearPoint([]byte(c)) })
 		if texts && numbers || slices.Contains(values, "!") && (texts || !asks) {
 			r.Fatalf("got %s", values)
 		}

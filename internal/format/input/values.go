@@ -29,7 +29,7 @@ func (t *table) encode(row *Row) error {
 			text = t.cells.cell(i)
 		}
 		kind := c.usual
-		if plain := kind == jsonrow.Number && isNumber(text) || kind == jsonrow.String && isTrimmed(text); !plain {
+		if plain := kind == jsonrow.Number && isNumber(text) && (!c.asks || !hasUnclearPoint(text)) || kind == jsonrow.String && isTrimmed(text); !plain {
 			var err error
 			if kind, text, err = t.value(i, row.Line); err != nil {
 				return err
@@ -62,7 +62,7 @@ func (t *table) setType(c *column, holds columnType) {
 	case holdsText(c.declared), c.declared == nil && holds != untyped && !holds.isNumber():
 		c.usual = jsonrow.String
 	case c.declared != nil && !holdsNumbers(c.declared):
-	case holds.isNumber() && holds != commaNumbers && holds != wholeNumbers && t.notation.decimal == '.':
+	case holds.isNumber() && holds != commaNumbers && t.notation.decimal == '.':
 		c.usual = jsonrow.Number
 	}
 }
@@ -108,6 +108,8 @@ func (t *table) value(i int, line int64) (jsonrow.Kind, []byte, error) {
 		return jsonrow.Null, null, nil
 	case c.declared != nil && !numeric:
 		return jsonrow.String, bare, nil
+	case c.asks && hasUnclearPoint(bare):
+		return jsonrow.String, bare, t.unclearPoint(c, bare, line)
 	}
 	in, start := t.notation, len(t.numbers)
 	if c.holds == commaNumbers {
@@ -127,7 +129,9 @@ func (t *table) takeType(c *column, first []byte) {
 	t.numbers = nil
 	t.weigh(&e, c, first, 0, false)
 	t.numbers = rowNumbers
-	t.setType(c, t.besideOthers(t.typeOf(&e, c), &e))
+	holds, asks := t.typeAmong(t.marksOfTypes(), &e, c)
+	c.asks = asks
+	t.setType(c, holds)
 	t.spellTypes()
 }
 
@@ -141,9 +145,6 @@ func (t *table) contradiction(c *column, text []byte, line int64) error {
 	case isComma && !o.namesMarks() && !c.holds.takes(hasGroups) && bytes.IndexByte(text, ',') >= 0:
 		return fmt.Errorf("%.40q in column %.60q may be a number with a decimal comma: use `decimal: comma` if it is, "+
 			"`thousands: comma` if the comma parts thousands, or `columns: {%.60[2]q: text}`", text, c.name)
-	case c.holds == wholeNumbers && isNumber(text):
-		return fmt.Errorf("the point of %.40q in column %.60q may part thousands, since another column has decimal commas: "+
-			"use `decimal: comma` if it does, or `columns: {%.60[2]q: text}`", text, c.name)
 	case c.declared != nil && !isNumber(text):
 		return nil
 	case c.declared != nil:
