@@ -52,6 +52,7 @@ func (t *table) typeAmong(m marks, e *evidence, c *column) (holds columnType, as
 	points, commas := e.readsEitherWay(e.comma), e.readsEitherWay(e.own)
 	// Semicolons part cells where the comma is decimal, and there 1.1 may well number an item.
 	doubted := m.decimalComma || t.cells.delimiter == ';' && !m.groupingComma || m.strayComma && !m.decimalPoint
+	doubted = doubted || e.own.refuted && e.comma.traits&hasGroups != 0 // as with a declared 2.000.000
 	switch {
 	case t.options.namesMarks():
 		return holds, false

@@ -44,6 +44,7 @@ func TestMarkThatReadsEitherWay(t *testing.T) {
 		// The table only casts doubt on it.
 		{Options{}, "a;v\nx;1.000", "", point},
 		{Options{Columns: integer}, "a;v\nx;1.000", "", point},
+		{Options{Columns: integer}, "a,v\nx,2.000.000\nx,1.000", "", point},
 		{Options{}, "a;v\nx;-2\nx;+1.000", "", point},
 		{Options{}, "a;v\n1.1;1.000", "", point},
 		{Options{}, "a\tv\n19,90\t48.137", "", point},
