@@ -38,7 +38,7 @@ func TestFailsOnWrongData(t *testing.T) {
 	t.Parallel()
 	for name, damage := range map[string]string{
 		"lost row":     "DELETE FROM orders WHERE id = 7",
-		"doubled row":  "INSERT INTO orders SELECT * FROM orders WHERE id = 7",
+		"doubled row":  "ALTER TABLE orders RENAME TO keyed; CREATE TABLE orders AS SELECT * FROM keyed UNION ALL SELECT * FROM keyed WHERE id = 7",
 		"wrong amount": "UPDATE orders SET cents = cents + 1 WHERE id = 7",
 	} {
 		t.Run(name, func(t *testing.T) {
