@@ -14,6 +14,9 @@ import (
 	"syscall"
 )
 
+// ErrNeedsLag matches the refusal to follow a source that the setting lag lifts.
+var ErrNeedsLag = errors.New("following needs lag")
+
 // Permanent marks an error that waiting cannot mend.
 func Permanent(err error) error {
 	if err == nil {

@@ -3,10 +3,12 @@ package ledger
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/reel/reel/internal/fault"
 	"github.com/reel/reel/internal/pulse"
 )
 
@@ -98,6 +100,9 @@ func (e Entry) Admits(c Claim) error {
 func (e Entry) MayCopy(unfollowable error) error {
 	if unfollowable == nil || !e.Copied {
 		return nil
+	}
+	if errors.Is(unfollowable, fault.ErrNeedsLag) { // with which it goes on from where it is
+		return fmt.Errorf("%w; the pipeline has copied before, so this run would follow", unfollowable)
 	}
 	return fmt.Errorf("%w; the pipeline has copied before: `reel reset --to-ledger` lets a copy that did not finish go on, "+
 		"and `reel rewind --to-earliest` starts it anew", unfollowable)

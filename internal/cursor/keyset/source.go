@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/fault"
 )
 
 // A Store keeps records in order, and cannot tell which writes are still on
@@ -107,7 +108,7 @@ func (s *source) Describe(ctx context.Context) (reel.SourceInfo, error) {
 		return info, nil
 	}
 	if info.Guarantee = s.guarantee(contents); s.options.Lag == nil {
-		info.Unfollowable = fmt.Errorf("following needs lag, as a record that shows up late would be missed: %s (0s accepts the risk)", contents.Late)
+		info.Unfollowable = fmt.Errorf("%w, as a record that shows up late would be missed: %s (0s accepts the risk)", fault.ErrNeedsLag, contents.Late)
 	}
 	return info, nil
 }

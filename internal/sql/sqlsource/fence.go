@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/fault"
 	"github.com/reel/reel/internal/pause"
 	"github.com/reel/reel/internal/pulse"
 	"github.com/reel/reel/internal/sql/sqldb"
@@ -64,6 +65,9 @@ func (g Gap) Error() string {
 	}
 	return fmt.Sprintf("following would miss rows, since %s: %s, or %s", g.Cause, g.Remedy, lag)
 }
+
+// Is makes a Gap match [fault.ErrNeedsLag].
+func (Gap) Is(target error) bool { return target == fault.ErrNeedsLag }
 
 // A List returns the writers that are at work now. It takes no lock that they wait for.
 type List func(ctx context.Context) ([]Writer, error)
