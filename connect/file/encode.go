@@ -127,7 +127,11 @@ func (e *encoder) head(o *output, s *reel.Schema) error {
 		return nil
 	}
 	var names []string
-	for _, c := range slices.Concat(e.columns, cmp.Or(s, new(reel.Schema)).Columns) {
+	listed := cmp.Or(s, new(reel.Schema)).Columns
+	for len(listed) > 0 && listed[len(listed)-1].Key > 0 && listed[len(listed)-1].Type == "" {
+		listed = listed[:len(listed)-1] // it may be listed only for being the key, and the rows tell its place
+	}
+	for _, c := range slices.Concat(e.columns, listed) {
 		names = append(names, c.Name)
 	}
 	return o.table.Include(names...)

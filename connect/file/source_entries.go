@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/reel/reel"
@@ -43,7 +44,12 @@ type entries struct {
 	base   reel.Schema
 	schema *reel.Schema
 	types  input.Types
-	entry  entry
+	// key names the key's fields as the rows spell them, once keyKnown is set. It is nil
+	// if one lies inside another. keyed is schema with that key, for the rows that have one.
+	key      []string
+	keyKnown bool
+	keyed    *reel.Schema
+	entry    entry
 }
 
 // newEntries takes the options as a survey of the input has completed them.
@@ -82,11 +88,16 @@ func (s *entries) next(end input.Place, mayGrow bool) (*entry, error) {
 	if s.options.OnlyJSON {
 		return e, nil
 	}
+	if !s.keyKnown && s.keys.Missing(row.Fields) == nil {
+		s.key, s.keyKnown = s.keys.TopLevelKey(row.Fields), true
+	}
 	if err := s.complete(r, row.Fields); err != nil {
 		if unclear, ok := errors.AsType[*input.UnclearTime](err); ok {
 			err = fmt.Errorf("%w; correct it, or set `time_format` to %s", err, unclear.Formats)
 		}
 		r.Time, e.fault = time.Time{}, &input.LineError{Line: row.Line, Err: err}
+	} else if r.Key != nil && s.key != nil {
+		r.Schema = s.keyedSchema()
 	}
 	return e, nil
 }
@@ -109,7 +120,24 @@ func (s *entries) complete(r *reel.Record, fields []jsonrow.Field) error {
 func (s *entries) currentSchema() *reel.Schema {
 	if types := s.rows.Types(); s.schema == nil || types != s.types {
 		s.base.Columns = s.rows.Columns()
-		s.schema, s.types = schema.Declare(s.options.Columns).Over(s.base.Shared()), types
+		s.schema, s.keyed, s.types = schema.Declare(s.options.Columns).Over(s.base.Shared()), nil, types
 	}
 	return s.schema
+}
+
+// keyedSchema is not Distinct, since a file may have a key many times.
+func (s *entries) keyedSchema() *reel.Schema {
+	if s.keyed != nil {
+		return s.keyed
+	}
+	keyed := *s.schema
+	keyed.Columns = slices.Clone(keyed.Columns)
+	for i, name := range s.key {
+		if keyed.Columns.Find(name) == nil {
+			keyed.Columns = append(keyed.Columns, reel.Column{Name: name})
+		}
+		keyed.Columns.Find(name).Key = i + 1
+	}
+	s.keyed = keyed.Shared()
+	return s.keyed
 }

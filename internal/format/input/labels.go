@@ -2,6 +2,7 @@ package input
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/reel/reel"
@@ -62,6 +63,19 @@ func (l *Labels) Missing(fields []jsonrow.Field) error {
 		}
 	}
 	return nil
+}
+
+// TopLevelKey returns the names of the key's fields as a row spells them, or nil unless
+// each is another of the row's own fields.
+func (l *Labels) TopLevelKey(fields []jsonrow.Field) (names []string) {
+	for _, name := range l.Key {
+		field, _ := lookUp(fields, name) // a name that could be either field makes the row a reject
+		if field == nil || slices.Contains(names, string(field.Name)) {
+			return nil
+		}
+		names = append(names, string(field.Name))
+	}
+	return names
 }
 
 // keyOf returns the text of one field, or a JSON array of several.
