@@ -77,7 +77,7 @@ var (
 	// definitionParts takes apart what follows a column's name: its type, its collation, and the rest.
 	definitionParts = regexp.MustCompile(`^(\w+(?:\((?:'(?:[^']|'')*'|[^')])*\))?(?: unsigned)?(?: zerofill)?(?: /\*[^*]*\*/)?)` +
 		`((?: CHARACTER SET \w+)?(?: COLLATE \w+)?)(.*?),?$`)
-	plainDefault = regexp.MustCompile(`^((?: NOT NULL)? DEFAULT )('(?:[^']|'')*')`)
+	plainDefault = regexp.MustCompile(`^((?: NOT NULL| NULL)? DEFAULT )('(?:[^']|'')*')`)
 )
 
 // redefine returns a column's whole definition after a change, since MODIFY drops

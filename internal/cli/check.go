@@ -97,6 +97,7 @@ each with found, errors, warnings, setup and unreachable.`,
 func checkPipeline(ctx context.Context, f *pipefile.File) checkReport {
 	p := &f.Pipeline
 	r := checkReport{Pipeline: p.Name, fed: f.Job() != nil}
+	ctx, forecast := sqlsink.WithForecast(ctx)
 
 	source, err := p.Source.Describe(ctx)
 	if r.Source.fail(err); err != nil {
@@ -133,6 +134,7 @@ func checkPipeline(ctx context.Context, f *pipefile.File) checkReport {
 	}
 	if r.faults() == 0 {
 		r.checkSample(ctx, p)
+		r.Sink.Setup, r.Sink.Warnings = forecast.Amend(r.Sink.Setup, r.Sink.Warnings)
 	}
 	r.Source.fail(verdict.Unfollowable)
 	r.unfollowable = verdict.Unfollowable != nil && verdict.MayCopy

@@ -90,6 +90,9 @@ func (w *tableWriter) planOnce(ctx context.Context, conn *sql.Conn, b *reel.Batc
 			return err
 		}
 	}
+	if err := w.warnUndeclared(ctx, conn); err != nil {
+		return err
+	}
 	if t.exists && !w.rows.wanted && b.Unread == nil && !w.lacksHistory() {
 		return nil
 	}
@@ -145,7 +148,7 @@ func (w *tableWriter) takeOver(ctx context.Context, conn *sql.Conn) error {
 // carryOut runs a plan's DDL between two notes. The first claims the change, and lets
 // anyone tell after a crash what a server that commits its DDL at once has done.
 func (w *tableWriter) carryOut(ctx context.Context, conn *sql.Conn, p *plan) error {
-	t := p.t
+	t, altered := p.t, false
 	failure := w.altering(ctx, conn, func() error {
 		ddl, err := w.statements(ctx, conn, p, false)
 		if err != nil {
@@ -156,16 +159,22 @@ func (w *tableWriter) carryOut(ctx context.Context, conn *sql.Conn, p *plan) err
 			if err := w.runPending(ctx, conn, ddl, note); err != nil {
 				return err
 			}
-			version++
+			version, altered = version+1, t.exists
 		}
 		w.attach(w.target, note, version, true)
 		return w.settleLayout(ctx, conn)
 	})
+	if failure == nil && altered {
+		reel.Warn(ctx, p.report())
+	}
 	if failure == nil || errors.Is(failure, errStale) {
 		return failure
 	}
 	// Someone who keeps no notes may have been first.
 	if w.look(ctx, conn) == nil && !reflect.DeepEqual(t.Table, w.target.Table) {
+		if altered { // the server has kept the DDL of a transaction that failed
+			reel.Warn(ctx, p.report())
+		}
 		return errStale
 	}
 	return failure
@@ -237,6 +246,10 @@ func (w *tableWriter) checkHalt(ctx context.Context, conn *sql.Conn, p *plan) er
 	ddl, err := w.statements(ctx, conn, p, true)
 	if err != nil {
 		return err
+	}
+	if p.halt.rename != "" {
+		return reel.Permanentf("%s; nothing was written. Choose one of two ways on. (1) If it was renamed, run: %s (2) If it was dropped and the other is new, run: %s",
+			p.halt.reason, p.halt.rename, strings.Join(ddl, "; "))
 	}
 	return reel.Permanentf("%s; nothing was written. To go on, run: %s", p.halt.reason, strings.Join(ddl, "; "))
 }

@@ -161,10 +161,14 @@ func (t *Target) checkColumnName(field string) error {
 	return t.dialect.CheckName(field, true)
 }
 
-// noColumn is the cause for a field that has no column.
-func (t *Target) noColumn(field string) error {
+// noColumn is the cause for a field that has no column. It is typed if a schema gives its type.
+func (t *Target) noColumn(field string, typed bool) error {
 	if err := t.checkColumnName(field); err != nil {
 		return fmt.Errorf("no column can have that name, as %w: rename the field in a transform, or set new_fields to ignore", err)
 	}
-	return fmt.Errorf("table %q has no such column: add it, or set new_fields to add or ignore", t.Name)
+	setting := "`new_fields: add` to have reel add it"
+	if typed {
+		setting = "`schema_changes: apply` to have reel follow the source's columns"
+	}
+	return fmt.Errorf("table %q has no such column: set the sink's %s, or `new_fields: ignore` to leave it out, or add it yourself", t.Name, setting)
 }

@@ -214,7 +214,7 @@ func TestSchemaChangesApply(t *testing.T) {
 				s.follow(err)
 			} else {
 				_, rename, _ := strings.Cut(err.Error(), "run: ")
-				rename, _, _ = strings.Cut(rename, ". If not")
+				rename, _, _ = strings.Cut(rename, " (2) If it was dropped")
 				s.exec(rename)
 			}
 			s.must(w.writeAs(renamed, `{"id":4,"amount":4}`))

@@ -40,7 +40,8 @@ type plan struct {
 	altered bool
 	until   int
 
-	revision int // counts changes
+	cause    string // of the changes that are being made
+	revision int    // counts changes
 	schemas  map[*reel.Schema]takenSchema
 	undo     []planned // what the present record has changed, as it was before
 	record   int       // counts records
@@ -55,6 +56,8 @@ type planned struct {
 	*declaration
 	// moved says that it needs DDL because of a schema.
 	moved bool
+	// whyType is the cause of its being new or of another type, and whyNull that of its losing NOT NULL.
+	whyType, whyNull string
 	// named and filled are the last records with a field for it, and with one that is not null.
 	named, filled int
 }
@@ -68,6 +71,8 @@ type takenSchema struct {
 type halt struct {
 	reason string
 	shown  bool
+	// rename is the other way on, if a dropped and an added column may be one.
+	rename string
 }
 
 func (t *Target) newPlan() *plan {
@@ -96,7 +101,14 @@ func (p *plan) set(c *planned, n columnNote, forSchema bool) {
 	}
 	p.undo = append(p.undo, *c)
 	p.revision++
-	if c.note.Column.NotNull && !n.Column.NotNull || p.spell(c.note.Column) != p.spell(n.Column) {
+	retyped, nulled := p.spell(c.note.Column) != p.spell(n.Column), c.note.Column.NotNull && !n.Column.NotNull
+	if retyped || c.note.Column.Key != n.Column.Key {
+		c.whyType = p.cause
+	}
+	if nulled {
+		c.whyNull = p.cause
+	}
+	if retyped || nulled {
 		p.altered = p.altered || c.was != nil
 		c.moved = c.moved || forSchema && p.born
 	}
@@ -105,13 +117,14 @@ func (p *plan) set(c *planned, n columnNote, forSchema bool) {
 
 func (p *plan) stop(shown bool, format string, args ...any) {
 	if p.halt == nil {
-		p.halt = &halt{fmt.Sprintf(format, args...), shown}
+		p.halt = &halt{reason: fmt.Sprintf(format, args...), shown: shown}
 	}
 }
 
 // takeDeclaration makes a column that reel made before it was declared hold the declared type.
 func (p *plan) takeDeclaration(c *planned) {
 	n, declared := c.note, &c.Column
+	p.cause = "columns declares " + declared.TypeName()
 	wider, ok := p.room.Join(n.Column, declared)
 	if !ok || wider.Type == reel.TypeText && n.Column.Type != reel.TypeText && declared.Type != reel.TypeText {
 		wider = n.Column.As(*declared)
@@ -120,6 +133,7 @@ func (p *plan) takeDeclaration(c *planned) {
 	n.Column = wider
 	n.Column.Unseen()
 	p.set(c, n, !ok || p.halt != nil)
+	p.cause = ""
 }
 
 var errTwin = errors.New("the record has another field whose name differs only in case, and the table cannot have both: rename one in a transform")
@@ -129,6 +143,8 @@ type newcomer struct {
 	// has reports whether its record or its schema has a field of exactly this name.
 	has    func(name string) bool
 	mayAdd bool
+	// typed is true if a schema gives it a type.
+	typed bool
 }
 
 // resolve is [Target.match] for the table to be, and adds a column if it may. A field
@@ -163,7 +179,7 @@ func (p *plan) resolve(name string, field newcomer) (c *planned, added bool, err
 	case field.mayAdd && p.t.checkColumnName(name) == nil:
 		return nil, false, fmt.Errorf("no column can be made for it: a table has at most %d", mostColumns)
 	}
-	return nil, false, p.t.noColumn(name)
+	return nil, false, p.t.noColumn(name, field.typed)
 }
 
 // folded returns the only column that has a name but for case.
@@ -185,7 +201,7 @@ func (field newcomer) declares(option, name string) bool {
 }
 
 func (p *plan) add(name string, field newcomer) *planned {
-	c := &planned{name: name, named: p.record, note: columnNote{Made: true}}
+	c := &planned{name: name, named: p.record, whyType: p.cause, note: columnNote{Made: true}}
 	column := &c.note.Column
 	column.Name = name
 	if !p.born {
@@ -221,6 +237,7 @@ func (p *plan) takeSchema(s *reel.Schema) map[*planned]*reel.Column {
 		p.chooseKey(s)
 	}
 	p.record++
+	p.cause = "the source's schema has changed"
 	given, promises := map[*planned]*reel.Column{}, map[*planned]bool{}
 	var added []*planned
 	for _, from := range listed {
@@ -242,9 +259,11 @@ func (p *plan) takeSchema(s *reel.Schema) map[*planned]*reel.Column {
 		}
 		switch {
 		case !isNew:
-		case p.born && !own:
+		case p.born && own:
+			c.whyType = "a record is a change, of which the table keeps a history"
+		case p.born:
 			c.moved, added = true, append(added, c)
-		case !p.born:
+		default:
 			c.note.Column.NotNull = c.note.Column.NotNull || from.NotNull
 		}
 	}
@@ -293,8 +312,9 @@ func (p *plan) takeType(c *planned, given *reel.Column, isNew bool) {
 		n.Source = given.Type
 		n.Column.NotNull = n.Column.NotNull || !n.Made && given.NotNull && !c.was.Nullable
 	}
-	if isNew && p.born && p.options.SchemaChanges != "" && c.declaration == nil && given.Default != "" && given.Default != "null" {
+	if isNew && p.born && given.Default != "" && given.Default != "null" {
 		n.Column.Default = given.Default
+		n.Column.NotNull = given.NotNull && p.options.SchemaChanges == applyChanges && (p.created || !p.t.exists)
 		n.Column.Unseen()
 	}
 	// A column that has held only null gets its first type, which is no change of the source's.
@@ -307,9 +327,9 @@ func (p *plan) takeLosses(given map[*planned]*reel.Column, promises map[*planned
 		n := c.note
 		promised, listed := promises[c]
 		dropped := len(given) > 0 && !listed && n.Source != ""
-		if dropped && !n.Dropped && len(added) > 0 && p.options.SchemaChanges != "" {
-			p.stop(true, "the source has lost the column %q and gained %q. If it was renamed, run: ALTER TABLE %s RENAME COLUMN %s TO %s. If not, the table needs both",
-				c.name, added[0].name, p.t.Quoted, p.t.quote(c.name), p.t.quote(added[0].name))
+		if dropped && !n.Dropped && len(added) > 0 && p.options.SchemaChanges != "" && p.halt == nil {
+			p.stop(true, "the source has lost the column %q and gained %q", c.name, added[0].name)
+			p.halt.rename = fmt.Sprintf("ALTER TABLE %s RENAME COLUMN %s TO %s", p.t.Quoted, p.t.quote(c.name), p.t.quote(added[0].name))
 		}
 		n.Dropped = n.Dropped || dropped
 		moved := dropped || given[c] != nil

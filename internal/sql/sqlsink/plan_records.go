@@ -109,7 +109,7 @@ func (p *plan) takeFields(record *reel.Record, given map[*planned]*reel.Column) 
 		c := p.byName[string(f.Name)]
 		if c != nil && c.note.Made && c.named != p.record { // which spares most fields a string
 			c.named = p.record
-		} else if c, _, err = p.resolve(string(f.Name), arrival); err != nil {
+		} else if c, err = p.resolveField(f, record.Schema, arrival); err != nil {
 			return string(f.Name), err
 		}
 		if c == nil {
@@ -133,6 +133,21 @@ func (p *plan) takeFields(record *reel.Record, given map[*planned]*reel.Column) 
 		return "", errNothingKnown
 	}
 	return p.takeNulls()
+}
+
+// resolveField is [plan.resolve] for a field of a record.
+func (p *plan) resolveField(f *jsonrow.Field, s *reel.Schema, arrival newcomer) (*planned, error) {
+	name := string(f.Name)
+	arrival.typed = p.byName[name] == nil && givesType(s, name)
+	c, added, err := p.resolve(name, arrival)
+	if added {
+		c.whyType = fieldCause(f)
+	}
+	return c, err
+}
+
+func givesType(s *reel.Schema, field string) bool {
+	return s != nil && slices.ContainsFunc(s.Columns, func(c reel.Column) bool { return c.Name == field && c.Type != "" })
 }
 
 // A misfit is the cause of a reject that only a column of text would take.
@@ -163,6 +178,7 @@ func (p *plan) takeValue(c *planned, f *jsonrow.Field, s *reel.Schema, given *re
 	if next.Column, ok = p.room.Admit(n.Column, v, given); !ok {
 		return &misfit{c.name, schema.Misfit(v, n.Column.TypeName(), errRespelled)}
 	}
+	p.cause = fieldCause(f)
 	p.set(c, next, false)
 	return nil
 }
@@ -178,7 +194,7 @@ func (p *plan) lackingKey() (field string, err error) {
 		return "", nil
 	}
 	if t.Upsert && len(p.key) == 0 {
-		p.stop(false, "table %q does not exist, and upsert needs a key to create it: set key", t.Name)
+		p.stop(false, "table %q does not exist, and upsert needs a key to create it: set sink.key", t.Name)
 	}
 	for i, name := range p.key {
 		if slices.ContainsFunc(p.columns, func(c *planned) bool { return c.note.Column.Key == i+1 }) {
@@ -187,7 +203,7 @@ func (p *plan) lackingKey() (field string, err error) {
 		if err := t.checkColumnName(name); err != nil {
 			p.stop(false, "cannot create table %q with the key %q: %v: rename the field in a transform", t.Name, name, err)
 		}
-		return name, fmt.Errorf("cannot create table %q: the records have no field %q: correct key", t.Name, name)
+		return name, fmt.Errorf("cannot create table %q: the records have no field %q: correct sink.key", t.Name, name)
 	}
 	return "", nil
 }
@@ -215,7 +231,7 @@ func (p *plan) takeNulls() (field string, err error) {
 			p.ownKey = false
 		}
 		next := *n
-		next.Column.NotNull = false
+		next.Column.NotNull, p.cause = false, "a record has no value for it"
 		p.set(c, next, false)
 	}
 	return "", nil

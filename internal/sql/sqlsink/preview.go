@@ -52,12 +52,19 @@ func (w *tableWriter) describePlan(ctx context.Context, conn *sql.Conn, source *
 	if err := w.checkHalt(ctx, conn, p); err != nil {
 		return err
 	}
-	if !t.exists && (!p.born || slices.ContainsFunc(p.columns, func(c *planned) bool { return c.note.Column.Type == "" })) {
-		info.Setup = append(info.Setup, fmt.Sprintf("-- table %s is created from the fields of the first step", t.Quoted))
-		return nil
+	warnings, err := w.undeclared(ctx, conn)
+	if err != nil {
+		return err
 	}
-	ddl, err := w.statements(ctx, conn, p, false)
+	info.Warnings = append(info.Warnings, warnings...)
+	var ddl []string
+	if !t.exists && (!p.born || slices.ContainsFunc(p.columns, func(c *planned) bool { return c.note.Column.Type == "" })) {
+		ddl = []string{fmt.Sprintf("-- table %s is created from the fields of the first step", t.Quoted)}
+	} else {
+		ddl, err = w.statements(ctx, conn, p, false)
+	}
 	info.Setup = append(info.Setup, ddl...)
+	forecastIn(ctx).noteDescribed(t, ddl)
 	return err
 }
 
@@ -68,7 +75,7 @@ func (p *plan) checkListed(listed reel.Columns) error {
 		if from.Type == "" && p.t.exists && p.mayAdd(false) && p.t.needsColumn(from.Name) {
 			continue // its first value will tell its type
 		}
-		c, _, err := p.resolve(from.Name, newcomer{has: func(name string) bool { return listed.Find(name) != nil }, mayAdd: p.mayAdd(from.Type != "")})
+		c, _, err := p.resolve(from.Name, newcomer{has: func(name string) bool { return listed.Find(name) != nil }, mayAdd: p.mayAdd(from.Type != ""), typed: from.Type != ""})
 		if err != nil {
 			return reel.Permanentf("the source has a column %q: %w", from.Name, err)
 		}
@@ -88,6 +95,9 @@ func (w *tableWriter) judgeTrial(ctx context.Context, conn *sql.Conn, b *reel.Ba
 	t := w.target
 	p = t.planFor(b, new(watcher))
 	if err := w.checkHalt(ctx, conn, p); err != nil {
+		return nil, nil, err
+	}
+	if err := w.forecast(ctx, conn, p); err != nil {
 		return nil, nil, err
 	}
 	if !t.exists {

@@ -181,7 +181,7 @@ func (r *Rows) decode(record *reel.Record) (field string, err error) {
 		r.metUnknown = r.metUnknown || !m.known
 		switch {
 		case !m.known && !t.ignoresUnknown:
-			return string(f.Name), t.noColumn(string(f.Name))
+			return string(f.Name), t.noColumn(string(f.Name), givesType(record.Schema, string(f.Name)))
 		case c == nil:
 			continue
 		case r.present[c.place] != 0:

@@ -218,7 +218,7 @@ func TestRefusedAtStart(t *testing.T) {
 		refused(sqlsink.Options{Upsert: true}, "no primary key")
 		refused(sqlsink.Options{Upsert: true, Key: []string{"id"}}, "unique index")
 		refused(sqlsink.Options{Upsert: true, Key: []string{"di"}}, `no column "di"`)
-		refused(sqlsink.Options{Upsert: true, Table: "absent"}, "set key")
+		refused(sqlsink.Options{Upsert: true, Table: "absent"}, "set sink.key")
 		refused(sqlsink.Options{StepColumn: "step"}, `no column "step"`)
 		refused(sqlsink.Options{StepColumn: "name"}, "bigint")
 		refused(sqlsink.Options{Table: "v"}, "view")

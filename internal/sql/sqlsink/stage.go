@@ -126,7 +126,7 @@ func (t *Target) fields(columns []reel.Column) ([]Field, error) {
 		c, known := t.match([]byte(given.Name))
 		switch {
 		case !known && !t.ignoresUnknown:
-			return nil, reel.Permanentf("the rows have a column %q: %w", given.Name, t.noColumn(given.Name))
+			return nil, reel.Permanentf("the rows have a column %q: %w", given.Name, t.noColumn(given.Name, given.Type != ""))
 		case c == nil:
 			continue
 		case filled[c]:

@@ -19,6 +19,8 @@ type tableWriter struct {
 	name   string
 	target *Target // as last seen; nil before the first look
 	rows   Rows
+	// warned is true once [tableWriter.warnUndeclared] has had something to say.
+	warned bool
 
 	// listing is zero unless the table is a routed one. listed is true once it is stored.
 	listing listing

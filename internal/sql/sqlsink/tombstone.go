@@ -109,6 +109,9 @@ func (r *Rows) convertKey(parts []jsonrow.Field) (field string, err error) {
 		if r.namesNoRow(c, parts[i].Value) {
 			return c.Name, errNoRow
 		}
+		if v := &parts[i].Value; c.shunsCodes && schema.LooksLikeCode(v.Text) && !spellsNumber(v.Text) {
+			return c.Name, schema.Misfit(v, c.Declared, errCodeKey)
+		}
 		if err := r.convert(c, &parts[i].Value, &k.cells[i]); err != nil {
 			return c.Name, err
 		}

@@ -259,6 +259,9 @@ func (r *Rows) awaitsPlan(t *Target) bool {
 // "007" in a column of numbers. Its converter would make the key of another row of it.
 func (r *Rows) namesNoRow(c *Column, part jsonrow.Value) bool {
 	n := &c.note
+	if n.Made && n.Source == "" && c.declaration == nil && schema.Kindred(n.Column.Type, reel.TypeDecimal) && !spellsNumber(part.Text) {
+		return true // every value of an inferred column of numbers has been a JSON number
+	}
 	if !n.Made || n.Column.Respelled || n.Column.Type == reel.TypeText {
 		return false
 	}
@@ -279,3 +282,10 @@ func (r *Rows) namesNoRow(c *Column, part jsonrow.Value) bool {
 	lenient.Unseen()
 	return !room.Holds(&lenient, &part, nil)
 }
+
+// spellsNumber reports whether text that reads as a number is spelled as JSON spells one.
+func spellsNumber(text []byte) bool {
+	return len(bytes.TrimSpace(text)) == len(text) && jsonrow.Valid(text)
+}
+
+var errCodeKey = errors.New("as a number it could name another row: give the column a type in columns")
