@@ -166,7 +166,7 @@ var (
 func (p *plan) takeValue(c *planned, f *jsonrow.Field, s *reel.Schema, given *reel.Column) error {
 	n, v := &c.note, &f.Value
 	switch {
-	case c.was != nil && c.was.shunsCodes && isCode(f, s):
+	case c.was != nil && c.was.shunsCodes && c.was.isCode(f, s):
 		return &misfit{c.name, schema.Misfit(v, c.was.Declared, errCode)}
 	case c.declaration != nil:
 		return c.check(v, p.options.Round && !p.isUpsertKey(c))

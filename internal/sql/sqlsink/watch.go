@@ -139,8 +139,11 @@ func (t *Target) mayBendCodes(c *Column) bool {
 }
 
 // isCode reports whether a field reads as a number, but is not known to be one.
-func isCode(f *jsonrow.Field, s *reel.Schema) bool {
+func (c *Column) isCode(f *jsonrow.Field, s *reel.Schema) bool {
 	if f.Kind != jsonrow.String || !schema.LooksLikeCode(f.Text) {
+		return false
+	}
+	if c.Type == reel.TypeFloat && bytes.ContainsAny(f.Text, "eE") { // as floats are written
 		return false
 	}
 	if s == nil {
@@ -209,7 +212,7 @@ func (r *Rows) watchField(c *Column, f *jsonrow.Field, s *reel.Schema) error {
 		return errUnplanned
 	case f.Kind == jsonrow.Null:
 		return nil
-	case c.shunsCodes && isCode(f, s):
+	case c.shunsCodes && c.isCode(f, s):
 		return errUnplanned
 	}
 	if c.declaration != nil {
