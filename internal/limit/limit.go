@@ -30,7 +30,7 @@ const (
 	StepGrowth = 512 << 20
 	// PerOutput is what each output of a transform counts besides its bytes: about
 	// the memory of an empty record. So the bounds cover the outputs' number too.
-	PerOutput = 160
+	PerOutput = 128
 	// JQMemory bounds the values that a jq program holds for one record.
 	JQMemory = 512 << 20
 
