@@ -64,7 +64,3 @@ func kindOf(c reel.Column) (kind, bool) {
 	}
 	return k, ok
 }
-
-func isTime(t reel.ColumnType) bool {
-	return t == reel.TypeDate || t == reel.TypeTimestamp || t == reel.TypeTimestampTZ
-}

@@ -82,7 +82,7 @@ func (r *rows) start() (reel.Position, error) {
 		if c.Type != reel.TypeText {
 			value = strings.TrimSpace(text)
 		}
-		if isTime(c.Type) {
+		if schema.IsTime(c.Type) {
 			value, fits = r.startTime(c.Type, value)
 		}
 		if !fits || !r.kinds[place].form.MatchString(value) {
@@ -118,7 +118,7 @@ func spellTime(t reel.ColumnType, at time.Time) string {
 // TimeOf implements [keyset.Partition].
 func (r *rows) TimeOf(position reel.Position) (time.Time, bool) {
 	b, err := r.boundAt(position)
-	if err != nil || !isTime(r.column(0).Type) {
+	if err != nil || !schema.IsTime(r.column(0).Type) {
 		return time.Time{}, false
 	}
 	switch at, ok := units.ParseInstant([]byte(b.values[0]), r.zone()); {

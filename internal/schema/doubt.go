@@ -72,12 +72,12 @@ func (d *Doubter) hasForm(c *reel.Column, v *jsonrow.Value, zoned bool, depth in
 	switch {
 	case v.Kind == jsonrow.Null, c.Type == "", c.Type == reel.TypeJSON:
 		return true
-	case isNumeric(c.Type) && isString:
+	case IsNumber(c.Type) && isString:
 		n, ok := parseNumber(v.Text)
 		return c.Type == reel.TypeDecimal && ok && n.isPlain(v.Text) || c.Type != reel.TypeInteger && IsNonFinite(v.Text)
-	case isNumeric(c.Type):
+	case IsNumber(c.Type):
 		return v.Kind == jsonrow.Number
-	case isMoment(c.Type):
+	case IsTime(c.Type):
 		kind := timeIn(v).kind
 		return kind == c.Type || zoned && kind == reel.TypeTimestamp && c.Type == reel.TypeTimestampTZ ||
 			string(v.Text) == "infinity" || string(v.Text) == "-infinity"

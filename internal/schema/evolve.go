@@ -95,7 +95,7 @@ func (r *Room) Join(c Evolving, given *reel.Column) (Evolving, bool) {
 	case Kindred(c.Type, given.Type):
 		wider, ok := r.Enlarge(c, given)
 		// A time with a zone and one without are different things, and so are a date and a time.
-		return wider, ok && (c.Type == given.Type || isNumeric(c.Type) || given.Type == reel.TypeDate)
+		return wider, ok && (c.Type == given.Type || IsNumber(c.Type) || given.Type == reel.TypeDate)
 	case r.storesJSON(c.Type):
 		return c.As(reel.Column{Type: reel.TypeJSON}), true
 	}
@@ -108,7 +108,7 @@ func (r *Room) Join(c Evolving, given *reel.Column) (Evolving, bool) {
 func (r *Room) Enlarge(c Evolving, given *reel.Column) (Evolving, bool) {
 	switch {
 	case !Narrower(&c.Column, given):
-	case isNumeric(c.Type):
+	case IsNumber(c.Type):
 		return r.enlargeNumber(c, given)
 	case c.Type == reel.TypeDate:
 		return c, false

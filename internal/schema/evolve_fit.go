@@ -29,7 +29,7 @@ func (r *Room) fit(c *Evolving, v *jsonrow.Value, given *reel.Column) fit {
 		return fit{held: short && (given != nil || !c.Peculiar)}
 	case c.Type == reel.TypeJSON:
 		return fit{held: true}
-	case given != nil && given.Type != c.Type && (!isNumeric(c.Type) || !isNumeric(given.Type)) && (!isMoment(c.Type) || given.Type != reel.TypeDate):
+	case given != nil && given.Type != c.Type && (!IsNumber(c.Type) || !IsNumber(given.Type)) && (!IsTime(c.Type) || given.Type != reel.TypeDate):
 		given = nil
 	}
 	if c.Peculiar && given == nil {
@@ -93,7 +93,7 @@ func (r *Room) holdsElements(element *reel.Column, v *jsonrow.Value) bool {
 
 // numberIn reads a JSON number, or a string that a schema calls a number.
 func numberIn(v *jsonrow.Value, given *reel.Column) (number, bool) {
-	if v.Kind != jsonrow.Number && (given == nil || !isNumeric(given.Type)) {
+	if v.Kind != jsonrow.Number && (given == nil || !IsNumber(given.Type)) {
 		return number{}, false
 	}
 	return parseNumber(v.Text)
@@ -118,7 +118,7 @@ func (r *Room) fitExact(c *Evolving, v *jsonrow.Value, given *reel.Column) fit {
 		// 7.0 is a decimal, unless a schema says otherwise.
 		whole := n.fractionDigits() == 0 && (given != nil && given.Type == reel.TypeInteger || len(n.fraction) == 0 && !hasExponent(v.Text))
 		f.held, f.respelled = whole && n.fitsBits(bitsOf(&c.Column)), !asStored
-	case r.isNumeric(&c.Column):
+	case r.IsNumber(&c.Column):
 		const mostZeros = 3 // after the point, past which a float prints with an exponent
 		isInt := FitsInt64(v.Text)
 		printed := len(n.whole)+len(n.fraction) <= floatDigits && n.first-n.point() <= mostZeros
@@ -132,8 +132,8 @@ func (r *Room) fitExact(c *Evolving, v *jsonrow.Value, given *reel.Column) fit {
 	return f
 }
 
-// isNumeric reports whether a decimal is stored as [Room.Numeric] is.
-func (r *Room) isNumeric(c *reel.Column) bool {
+// IsNumber reports whether a decimal is stored as [Room.Numeric] is.
+func (r *Room) IsNumber(c *reel.Column) bool {
 	switch {
 	case r.Numeric == "":
 		return false

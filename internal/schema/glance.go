@@ -38,7 +38,7 @@ func (r *Room) Glance(c *Evolving, given *reel.Column) Glance {
 		return Glance{booleans: true}
 	case c.Type == reel.TypeInteger, c.Type == reel.TypeDecimal:
 		g := r.numberGlance(c)
-		g.quoted = given != nil && isNumeric(given.Type)
+		g.quoted = given != nil && IsNumber(given.Type)
 		return g
 	case c.Type == reel.TypeTimestamp, c.Type == reel.TypeTimestampTZ:
 		return Glance{times: true, zoned: c.Type == reel.TypeTimestampTZ, places: min(c.SecondPlaces(), r.SecondPlaces)}
@@ -51,13 +51,13 @@ func (r *Room) Glance(c *Evolving, given *reel.Column) Glance {
 func (r *Room) numberGlance(c *Evolving) Glance {
 	g := Glance{digits: floatDigits, padded: c.Padded && !c.Respelled, trimmed: !c.Padded && !c.Respelled}
 	g.whole, g.places = r.digitsHeld(&c.Column)
-	if r.Unsized && !r.isNumeric(&c.Column) || c.Long && r.Numeric == "" {
+	if r.Unsized && !r.IsNumber(&c.Column) || c.Long && r.Numeric == "" {
 		g.digits = unlimited
 	}
 	switch {
 	case c.Type == reel.TypeInteger:
 		g.whole-- // it does not hold all numbers of its greatest length
-	case r.Unsized && c.Precision == 0 && !r.isNumeric(&c.Column):
+	case r.Unsized && c.Precision == 0 && !r.IsNumber(&c.Column):
 		g.padded, g.trimmed = false, c.Key > 0
 	}
 	return g

@@ -178,12 +178,6 @@ func Places(text []byte) (int, bool) {
 	return n.fractionDigits(), ok
 }
 
-// Digits returns how many digits the number in text needs before and after the point.
-func Digits(text []byte) (whole, fraction int, ok bool) {
-	n, ok := parseNumber(text)
-	return n.wholeDigits(), n.fractionDigits(), ok
-}
-
 // SameNumber reports whether two texts are one number, however they are written.
 func SameNumber(a, b []byte) bool {
 	n, ok := parseNumber(a)

@@ -8,14 +8,16 @@ import (
 
 // Kindred reports whether two types are the same, or both of numbers, or both of days and times.
 func Kindred(a, b reel.ColumnType) bool {
-	return a == b || isNumeric(a) && isNumeric(b) || isMoment(a) && isMoment(b)
+	return a == b || IsNumber(a) && IsNumber(b) || IsTime(a) && IsTime(b)
 }
 
-func isNumeric(t reel.ColumnType) bool {
+// IsNumber reports whether a type's values are numbers.
+func IsNumber(t reel.ColumnType) bool {
 	return t == reel.TypeInteger || t == reel.TypeDecimal || t == reel.TypeFloat
 }
 
-func isMoment(t reel.ColumnType) bool {
+// IsTime reports whether a type's values are points in time, which a time of day is not.
+func IsTime(t reel.ColumnType) bool {
 	return t == reel.TypeDate || t == reel.TypeTimestamp || t == reel.TypeTimestampTZ
 }
 
@@ -26,7 +28,7 @@ func Narrower(c, other *reel.Column) bool {
 		return false
 	case c.Type == other.Type && (c.Type == reel.TypeInteger || c.Type == reel.TypeFloat):
 		return bitsOf(c) < bitsOf(other)
-	case isNumeric(c.Type):
+	case IsNumber(c.Type):
 		whole, places := digitsOf(c)
 		otherWhole, otherPlaces := digitsOf(other)
 		if c.Type == reel.TypeInteger {
@@ -35,7 +37,7 @@ func Narrower(c, other *reel.Column) bool {
 		return whole < otherWhole || places < otherPlaces
 	case c.Type == reel.TypeDate:
 		return true
-	case isMoment(c.Type), c.Type == reel.TypeTime:
+	case IsTime(c.Type), c.Type == reel.TypeTime:
 		return c.SecondPlaces() < other.SecondPlaces()
 	case c.Type == reel.TypeArray:
 		return c.Element != nil && (other.Element == nil || !Kindred(c.Element.Type, other.Element.Type) || Narrower(c.Element, other.Element))

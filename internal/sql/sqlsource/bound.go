@@ -10,6 +10,7 @@ import (
 
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/cursor/keyset"
+	"github.com/reel/reel/internal/schema"
 )
 
 // bounds is what a source remembers in order to find safe ends.
@@ -91,7 +92,7 @@ func (s *source) fencedEnd(ctx context.Context, r rows, p *plan, highest reel.Po
 func (s *source) comeOfAge(ctx context.Context, r rows, p *plan, highest reel.Position, asked *poll) (reel.Position, error) {
 	lag := *cmp.Or(p.lag, new(time.Duration))
 	// SQLite types values, so there the value says whether the cursor is a time.
-	if newest := r.stampOf(highest); newest.valid && r.dialect.TimesAsText || isTime(r.lead().Type) && !r.dialect.TimesAsText {
+	if newest := r.stampOf(highest); newest.valid && r.dialect.TimesAsText || schema.IsTime(r.lead().Type) && !r.dialect.TimesAsText {
 		return p.closedTime(ctx, r, newest, lag, asked)
 	}
 	if asked != nil {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/schema"
 	"github.com/reel/reel/internal/sql/sqldb"
 )
 
@@ -113,9 +114,9 @@ func (s *Subject) judge(b Base, setters []Setter) *Gap {
 		switch {
 		case setter.Flaw != nil:
 			return setter.Flaw
-		case setter.Counter != "" && (isNumber(kind) || byValue):
+		case setter.Counter != "" && (schema.IsNumber(kind) || byValue):
 		case setter.Clock != NoClock && (kind == reel.TypeDate || byValue):
-		case setter.Clock == ClockTime && isTime(kind):
+		case setter.Clock == ClockTime && schema.IsTime(kind):
 		default:
 			by := "its default"
 			if setter.Trigger != "" {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/schema"
 )
 
 // A plan is a fence and the settings that go with it. It never changes.
@@ -42,7 +43,7 @@ func (s *source) currentPlan(ctx context.Context, r rows) (*plan, error) {
 
 // makePlan reads catalogs only.
 func (s *source) makePlan(ctx context.Context, r rows) (*plan, error) {
-	subject := &Subject{Timed: isTime(r.lead().Type), rows: r}
+	subject := &Subject{Timed: schema.IsTime(r.lead().Type), rows: r}
 	for _, name := range s.options.Tables {
 		table, err := r.lookUpOther(ctx, name)
 		if err != nil {
@@ -100,7 +101,7 @@ func (p *plan) findZone() (*time.Location, *Gap) {
 
 func (p *plan) zoneless() bool {
 	kind := p.layout.lead().Type
-	return isTime(kind) && kind != reel.TypeTimestampTZ
+	return schema.IsTime(kind) && kind != reel.TypeTimestampTZ
 }
 
 func (p *plan) zoneName() string {
@@ -151,7 +152,7 @@ func (p *plan) guarantee() (sentence string, mayMiss bool) {
 		return "new rows can be missed, since " + p.gap.Cause, true
 	case lag == 0:
 		return "a row is missed if it commits after one with a higher cursor value was read, since " + p.gap.Cause, true
-	case isTime(lead.Type):
+	case schema.IsTime(lead.Type):
 		return fmt.Sprintf("a row is missed if it commits more than %v after its time, since %s", lag, p.gap.Cause), true
 	default:
 		return fmt.Sprintf("a row is missed if it commits more than %v after one with a higher cursor value, since %s", lag, p.gap.Cause), true
@@ -185,12 +186,12 @@ func (p *plan) cursorWarnings() (warnings []string) {
 	case p.Origin.Gap != nil && p.zoneless() && p.layout.zone == nil:
 		warn("has no time zone, and is taken to be in %s: if writers use another, set timezone", p.zoneName())
 	case p.Origin.Gap != nil, p.seesUpdates(), p.layout.table.View, slices.Contains(p.layout.table.PrimaryKey, lead.Name):
-	case isTime(lead.Type):
+	case schema.IsTime(lead.Type):
 		warn("has a default, which does not move on UPDATE: an update is read only if it sets the column too")
 	default:
 		warn("follows inserts only: for updates, set cursor to a column that each update raises")
 	}
-	if p.layout.descending && isTime(lead.Type) {
+	if p.layout.descending && schema.IsTime(lead.Type) {
 		warn("is read downwards from the present, so rows dated in the future are never read")
 	}
 	if lead.Type == reel.TypeDate {

@@ -8,6 +8,7 @@ import (
 	"maps"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/schema"
 )
 
 // comparedRows is how many rows are compared, and so remembered, at a time.
@@ -89,7 +90,7 @@ func (r rows) awaitSpan(ctx context.Context, sp span) error {
 // digests cover whole rows under a time, since an update within one tick leaves
 // the cursor as it was. Under any other cursor only new values matter.
 func (r rows) digests(ctx context.Context, sp span, uncommitted bool) (map[string]digest, error) {
-	s, err := r.selectRows(sp, isTime(r.lead().Type))
+	s, err := r.selectRows(sp, schema.IsTime(r.lead().Type))
 	if err != nil {
 		return nil, err
 	}

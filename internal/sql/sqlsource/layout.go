@@ -115,7 +115,7 @@ func (l *layout) setTime(name string) error {
 		return err
 	}
 	l.time = found[0]
-	if c := l.table.Columns[l.time]; !isTime(c.Type) && !schema.IsText(c.Type) && c.Declared != "" {
+	if c := l.table.Columns[l.time]; !schema.IsTime(c.Type) && !schema.IsText(c.Type) && c.Declared != "" {
 		return reel.Permanentf("time: column %q is of type %s: choose a date or a timestamp", c.Name, c.Declared)
 	}
 	return nil
@@ -185,17 +185,9 @@ func (l *layout) info() reel.SourceInfo {
 	}
 	lead := l.lead()
 	isKey := len(l.table.PrimaryKey) > 0 && l.table.PrimaryKey[0] == lead.Name
-	if mayRise := isTime(lead.Type) || isNumber(lead.Type) || lead.Declared == ""; !mayRise && (isKey || lead.Base == "uuid") {
+	if mayRise := schema.IsTime(lead.Type) || schema.IsNumber(lead.Type) || lead.Declared == ""; !mayRise && (isKey || lead.Base == "uuid") {
 		info.Unfollowable = reel.Permanentf("column %q (%s) does not rise with each new row, so following it would miss rows: "+
 			"set cursor to an id or a time that does, or copy the table once with --until-empty", lead.Name, lead.Declared)
 	}
 	return info
-}
-
-func isTime(t reel.ColumnType) bool {
-	return t == reel.TypeDate || t == reel.TypeTimestamp || t == reel.TypeTimestampTZ
-}
-
-func isNumber(t reel.ColumnType) bool {
-	return t == reel.TypeInteger || t == reel.TypeDecimal || t == reel.TypeFloat
 }

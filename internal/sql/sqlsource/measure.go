@@ -8,6 +8,7 @@ import (
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/cursor/keyset"
 	"github.com/reel/reel/internal/format/units"
+	"github.com/reel/reel/internal/schema"
 )
 
 // sampleRows is the most rows that a measurement counts.
@@ -108,7 +109,7 @@ func (l *layout) magnitude(position reel.Position) float64 {
 	if t, _, ok := units.ParseStamp(text); ok {
 		return float64(t.UnixMicro())
 	}
-	if n, err := strconv.ParseFloat(string(text), 64); err == nil && isNumber(l.lead().Type) {
+	if n, err := strconv.ParseFloat(string(text), 64); err == nil && schema.IsNumber(l.lead().Type) {
 		return n
 	}
 	return math.NaN()

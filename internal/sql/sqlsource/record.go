@@ -12,6 +12,7 @@ import (
 	"github.com/reel/reel"
 	"github.com/reel/reel/internal/format/units"
 	"github.com/reel/reel/internal/limit"
+	"github.com/reel/reel/internal/schema"
 )
 
 // A recorder turns rows into records, each in the memory of the last.
@@ -29,7 +30,7 @@ func newRecorder(l *layout) *recorder {
 	return &recorder{
 		layout: l, record: reel.Record{Partition: l.table.Name, Schema: l.schema}, keyText: []byte{}, ends: make([]int, len(l.fields)+1), readAt: time.Now().UTC(),
 		dates:    units.Dates{Zone: cmp.Or(l.zone, time.UTC), Separately: true},
-		numbered: len(l.cursor) == 1 && l.lead().Type != reel.TypeFloat && isNumber(l.lead().Type) && l.lead().Scale == 0,
+		numbered: len(l.cursor) == 1 && l.lead().Type != reel.TypeFloat && schema.IsNumber(l.lead().Type) && l.lead().Scale == 0,
 	}
 }
 
@@ -119,14 +120,14 @@ func (r *recorder) makeTime() (time.Time, error) {
 	if t, ok := units.ParseInstant(text, r.zone); ok {
 		return t, nil
 	}
-	if !isTime(r.columns[r.time].Type) || r.dialect.TimesAsText {
+	if !schema.IsTime(r.columns[r.time].Type) || r.dialect.TimesAsText {
 		if t, err := r.dates.Read(text); err == nil {
 			return t.UTC(), nil
 		}
 	}
 	const yearDigits = 4
 	if bytes.HasSuffix(text, []byte("infinity")) || bytes.HasSuffix(text, []byte(" BC")) ||
-		isTime(r.columns[r.time].Type) && (!r.dialect.TimesAsText || bytes.IndexByte(text, '-') > yearDigits) {
+		schema.IsTime(r.columns[r.time].Type) && (!r.dialect.TimesAsText || bytes.IndexByte(text, '-') > yearDigits) {
 		return r.readAt, nil // a value that the server takes for a time, and no record's time can hold
 	}
 	return time.Time{}, fmt.Errorf("column %q: %.60s is not a time like 2021-01-01T09:30:00Z, which the time setting needs", r.columns[r.time].Name, r.json(r.time))

@@ -73,14 +73,14 @@ func (l *layout) startValue(c *sqldb.Column, text string, sample []byte) ([]byte
 	switch {
 	case c.Type == reel.TypeInteger && (!numeral.MatchString(number) || strings.ContainsAny(number, ".e")):
 		return nil, errors.New("write a whole number")
-	case isNumber(c.Type), !schema.IsText(c.Type) && numeral.Match(sample), c.Declared == "" && sample == nil && numeral.MatchString(number):
+	case schema.IsNumber(c.Type), !schema.IsText(c.Type) && numeral.Match(sample), c.Declared == "" && sample == nil && numeral.MatchString(number):
 		if !numeral.MatchString(number) {
 			return nil, errors.New("write a number")
 		}
 		return []byte(number), nil
-	case !isDated && (isTime(c.Type) || spelling != nil && c.Declared == ""):
+	case !isDated && (schema.IsTime(c.Type) || spelling != nil && c.Declared == ""):
 		return nil, errors.New("write a time like 2021-01-01 or 2021-01-01T09:30:00Z")
-	case !isDated, spelling == nil && (l.dialect.TimesAsText && sample != nil || !isTime(c.Type)):
+	case !isDated, spelling == nil && (l.dialect.TimesAsText && sample != nil || !schema.IsTime(c.Type)):
 		return schema.AppendString(nil, text)
 	}
 	separator, fraction, mark := " ", "", ""

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/reel/reel"
+	"github.com/reel/reel/internal/schema"
 )
 
 // check returns how the table contradicts the witness of a position, if it does,
@@ -48,7 +49,7 @@ func (s *source) check(ctx context.Context, r rows, w *witness, at reel.Position
 // replacement, the more rows must have become others.
 func (l *layout) replacement(old *sample, c comparison, now lineage, turnedUp bool) *contradiction {
 	lead, is := l.lead(), now.hints(l, old.Until)
-	if isTime(lead.Type) { // a new table's rows have new times
+	if schema.IsTime(lead.Type) { // a new table's rows have new times
 		return nil
 	}
 	const several = 4
